@@ -1,0 +1,34 @@
+export CGO_ENABLED := 0
+LAB_PARTS ?= $(HOME)/.cache/builder-lab
+
+.PHONY: build demo test lint lab graph
+
+build:
+	go build -trimpath -o bin/builder ./cmd/builder
+
+demo: build
+	rm -rf out/demo
+	go run ./hack/demo bin/builder out/demo
+
+test:
+	go test ./...
+
+# Needs golangci-lint and shellcheck.
+lint:
+	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "run gofmt -w on: $$unformatted"; exit 1; }
+	go build ./...
+	go vet -tags lab ./...
+	golangci-lint run
+	shellcheck -x .ci/run data/scripts/*.sh hack/*/*.sh
+
+# Needs root; see docs/lab.md. RUN=TestName picks one test.
+lab: build
+	hack/lab/parts.sh $(LAB_PARTS)
+	go test -c -tags lab -o bin/lab.test ./hack/lab
+	unshare --net --mount --pid --fork --kill-child --mount-proc bin/lab.test -test.v -test.timeout 30m \
+		-test.run '$(RUN)' -builder bin/builder -parts $(LAB_PARTS)
+
+# Needs Graphviz.
+graph: build
+	bin/builder graph --dir docs > docs/graph.dot
+	dot -Tsvg docs/graph.dot > docs/graph.svg

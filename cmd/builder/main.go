@@ -1,0 +1,71 @@
+// Builder turns one install-config.yaml into an offline Kubernetes cluster on
+// Flatcar or Fedora CoreOS.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/builder/builder/pkg/config"
+)
+
+func main() { os.Exit(run()) }
+
+func run() int {
+	command, err := newRoot().ExecuteC()
+	if err == nil {
+		return 0
+	}
+	if problems, ok := errors.AsType[config.Problems](err); ok {
+		fmt.Fprintln(os.Stderr, problems)
+		return 1
+	}
+	fmt.Fprintln(os.Stderr, "builder:", err)
+	if errors.As(err, new(failure)) && !errors.As(err, new(usageError)) {
+		return 1
+	}
+	fmt.Fprintf(os.Stderr, "See `%s --help`.\n", command.CommandPath())
+	return 2
+}
+
+// failure is an error of a command that ran. Cobra's own are wrong usage.
+type failure struct{ error }
+
+func (f failure) Unwrap() error { return f.error }
+
+// usageError is wrong usage that only the command can tell.
+type usageError struct{ error }
+
+// leaf completes a command that does something.
+func leaf(command *cobra.Command, do func(command *cobra.Command, args []string) error) *cobra.Command {
+	if command.Args == nil {
+		command.Args = cobra.NoArgs
+	}
+	command.RunE = func(command *cobra.Command, args []string) error {
+		if err := do(command, args); err != nil {
+			return failure{err}
+		}
+		return nil
+	}
+	return command
+}
+
+// group returns a command that only holds others.
+func group(use, short string, commands ...*cobra.Command) *cobra.Command {
+	command := &cobra.Command{Use: use, Short: short, Args: cobra.ArbitraryArgs, SuggestionsMinimumDistance: 2}
+	command.AddCommand(commands...)
+	command.RunE = func(command *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			fmt.Fprint(os.Stderr, command.UsageString(), "\n")
+			return errors.New("name one of these commands")
+		}
+		if similar := command.SuggestionsFor(args[0]); len(similar) > 0 {
+			return fmt.Errorf("unknown command %q; did you mean %s?", args[0], similar[0])
+		}
+		return fmt.Errorf("unknown command %q", args[0])
+	}
+	return command
+}

@@ -1,0 +1,50 @@
+# shellcheck shell=bash
+# What builder's scripts on a node share.
+set -Eeuo pipefail
+shopt -s inherit_errexit
+
+# shellcheck source=/dev/null
+. /etc/builder/node.env
+export PATH=$BIN_DIR:/usr/sbin:/usr/bin:/sbin:/bin LC_ALL=C
+
+state=/var/lib/builder
+# shellcheck disable=SC2034 # for the scripts that source this
+node_image=$state/node-images/$NODE_IMAGE_SHA256.img
+last_report=
+
+# remember NAME [VALUE]: stores a fact so that it outlives a power cut.
+remember() {
+	printf '%s' "${2-}" >"$state/$1.tmp"
+	sync "$state/$1.tmp"
+	mv -f "$state/$1.tmp" "$state/$1"
+	sync "$state"
+}
+
+# server PATH [CURL ARGS]: a request to `builder serve`. The token stays out of ps.
+server() {
+	curl --silent --show-error --noproxy '*' --connect-timeout 3 --cacert /etc/builder/server-ca.crt \
+		--header @/etc/builder/server.header "${@:2}" "$SERVER_URL$1"
+}
+
+# post PATH [CURL ARGS]: the same, as this node.
+post() {
+	server "$@" --max-time 10 --data-urlencode "id@$state/id" --data-urlencode "name@$state/name"
+}
+
+# report STAGE DETAIL: tells the journal and, until the node has joined, the
+# server. A node does without the server if it can.
+report() {
+	[ "$*" != "$last_report" ] || return 0
+	last_report=$*
+	echo "$1: $2"
+	[ -e "$state/done" ] || [ ! -e "$state/name" ] ||
+		post /progress --output /dev/null --data-urlencode "stage=$1" --data-urlencode "detail=$2" || true
+}
+
+# fail DETAIL [STATUS]
+fail() {
+	report failed "$1" >&2
+	exit "${2:-1}"
+}
+
+trap '[ "$BASH_SUBSHELL" != 0 ] || fail "${0##*/} failed at: $BASH_COMMAND"' ERR

@@ -1,0 +1,90 @@
+//go:build lab
+
+package lab
+
+import (
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/builder/builder/pkg/assetdir"
+)
+
+func TestFlatcarInstallsAndRebootsOffline(t *testing.T) {
+	// Each kubelet collects every image that it may, as soon as it starts.
+	c := newCluster(t, shape{os: "flatcar", controlPlanes: 1, compute: 1,
+		kubelet: "imageGCHighThresholdPercent: 1, imageGCLowThresholdPercent: 0, imageMinimumGCAge: 1ms"})
+	controlPlane, compute := c.newMachine("control-plane", "master.ign", 10), c.newMachine("compute", "worker.ign", 20)
+	controlPlane.boot()
+	compute.boot()
+	c.awaitInstall(controlPlane, compute)
+	c.deploy(controlPlane, compute)
+	c.awaitTraffic()
+
+	tree := run(t, c.inClient(`{ find /data -type d -exec stat -c '%n %a %u' {} +; find /data ! -type d -exec stat -c '%n %a %u %h %s' {} +; } | sort`)())
+	if tree != appTree {
+		t.Errorf("the container has\n%s\nwant\n%s", tree, appTree)
+	}
+	check(t, compute.says("journalctl -u kubelet", "Image garbage collection failed")())
+	images := run(t, compute.shell("ctr images ls -q"))
+	if !strings.Contains(images, unusedImage) || strings.Contains(images, "etcd") || strings.Contains(images, "kube-apiserver") {
+		t.Errorf("compute should keep its unused image, and have none of the control plane's:\n%s", images)
+	}
+	check(t, compute.says("cat /var/home/core/.ssh/authorized_keys.d/*", sshKey)())
+	c.awaitReport(controlPlane, "joined")
+	check(t, prints("config is closed", func() *exec.Cmd {
+		return exec.Command("sh", "-c", `curl -sS --noproxy '*' --cacert "$0" -u ":$(cat "$1")" https://192.0.2.1:22623/config/master`,
+			c.dir.Path(assetdir.ServerCA), c.dir.Path(assetdir.Token("control-plane")))
+	})())
+
+	c.stopServer()
+	// What an operator removed comes back from the node image.
+	run(t, compute.shell("ctr images ls -q | grep unused | xargs ctr images rm --sync"))
+	controlPlane.cutPower()
+	compute.cutPower()
+	controlPlane.boot()
+	compute.boot()
+	c.awaitTraffic()
+	c.awaitInstall(controlPlane, compute)
+	check(t, compute.says("ctr images ls -q", unusedImage)())
+}
+
+func TestFedoraCoreOSComputeFirstAndInitKilled(t *testing.T) {
+	c := newCluster(t, shape{os: "fcos", controlPlanes: 1, compute: 1,
+		extra: "networking: {clusterNetwork: [{cidr: 10.224.0.0/16, hostPrefix: 25}], machineNetwork: [{cidr: 192.0.2.0/24}]}"})
+	controlPlane, compute := c.newMachine("control-plane", "control-plane.ign", 10), c.newMachine("compute", "compute.ign", 20)
+	compute.boot()
+	c.awaitReport(compute, "waiting for https://192.0.2.10:6443")
+
+	controlPlane.boot()
+	eventually(t, "kubeadm init is killed once etcd has data",
+		controlPlane.says("[ -d /var/lib/etcd/member/wal ] && kill -9 $(pgrep -x kubeadm) && [ ! -e /var/lib/builder/done ] && echo killed", "killed"))
+	c.awaitInstall(controlPlane, compute)
+	check(t, controlPlane.says("journalctl -u builder-join", "resetting: after an attempt that did not finish")())
+	check(t, controlPlane.says("cat /etc/kubernetes/manifests/etcd.yaml", "type: spc_t")())
+	c.deploy(controlPlane, compute)
+	c.awaitTraffic()
+	check(t, prints("10.224.0.128/25", func() *exec.Cmd { return c.kubectl("get", "node", compute.name, "-o", "jsonpath={.spec.podCIDR}") })())
+}
+
+func TestFoundingHappensOnce(t *testing.T) {
+	c := newCluster(t, shape{os: "flatcar", controlPlanes: 2})
+	first, second := c.newMachine("control-plane", "control-plane.ign", 10), c.newMachine("control-plane", "control-plane.ign", 11)
+	first.boot()
+	eventually(t, "kubeadm init is under way", first.says("ls /var/lib/etcd/member", "wal"))
+	first.cutPower()
+	second.boot()
+	c.awaitReport(second, "an install on "+first.name+" is founding the cluster")
+	first.boot()
+	c.awaitInstall(first, second)
+	// With no compute replicas, the scheduler may use the control plane.
+	c.deploy(first, second)
+	c.awaitTraffic()
+
+	other := newCluster(t, shape{os: "flatcar", controlPlanes: 1, port: 22625})
+	stranger := other.newMachine("control-plane", "control-plane.ign", 12)
+	stranger.boot()
+	other.awaitReport(stranger, "belongs to another cluster")
+	eventually(t, "it stops for good", stranger.says("systemctl show builder-join -p ActiveState", "=failed"))
+	check(t, stranger.says("[ -e /var/lib/builder/attempt ] || echo untouched", "untouched")())
+}

@@ -1,0 +1,169 @@
+//go:build lab
+
+package lab
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/builder/builder/hack/mirror"
+	"github.com/builder/builder/pkg/assetdir"
+	"github.com/builder/builder/pkg/lockfile"
+	"github.com/builder/builder/pkg/roster"
+)
+
+// The patches and containerdConfig are what a machine that is only namespaces
+// needs: it may not change the host's limits.
+const configTemplate = `apiVersion: v1
+metadata: {name: lab}
+os: {name: %[1]s}
+sshKey: ` + sshKey + `
+server: {url: "https://192.0.2.1:%[2]d"}
+kubernetes:
+  version: ` + kubernetesVersion + `
+  endpoint: 192.0.2.10
+  configPatches:
+    - {kind: KubeProxyConfiguration, conntrack: {maxPerCore: 0}}
+    - {kind: InitConfiguration, nodeRegistration: &preflight {ignorePreflightErrors: [SystemVerification]}}
+    - {kind: JoinConfiguration, nodeRegistration: *preflight}
+    - {kind: KubeletConfiguration, failSwapOn: false, evictionHard: {nodefs.available: 0%%, imagefs.available: 0%%}}
+    - {kind: KubeletConfiguration, %[3]s}
+controlPlane:
+  replicas: %[4]d
+  containerdConfig: &containerd |
+    [plugins."io.containerd.grpc.v1.cri"]
+    restrict_oom_score_adj = true
+compute:
+  - {replicas: %[5]d, containerdConfig: *containerd, images: ["unused:v1"]}
+images: ["` + string(mirror.SampleApp) + `"]
+%[6]s
+`
+
+const sshKey = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAECAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8g lab"
+
+type shape struct {
+	os                     string
+	controlPlanes, compute int
+	// port is the server's; kubelet and extra are config text.
+	port           int
+	kubelet, extra string
+}
+
+type cluster struct {
+	t      *testing.T
+	dir    assetdir.Dir
+	os     string
+	server *exec.Cmd
+}
+
+// newCluster builds the configs, stops the upstream mirror and starts the server.
+func newCluster(t *testing.T, s shape) *cluster {
+	t.Helper()
+	c := &cluster{t: t, dir: assetdir.Dir(t.TempDir()), os: standIn(t, s.os)}
+	// Without its own setting, a kubelet must not collect images because the host's disk is full.
+	kubelet := cmp.Or(s.kubelet, "imageGCHighThresholdPercent: 100")
+	write(t, c.dir.Path(assetdir.InstallConfig),
+		fmt.Sprintf(configTemplate, s.os, cmp.Or(s.port, 22623), kubelet, s.controlPlanes, s.compute, upstream().Config()+s.extra))
+	check(t, upstream().Resume())
+	start := time.Now()
+	run(t, c.builder("create", "ignition-configs"))
+	t.Logf("built from an empty cache (%.1f s)", time.Since(start).Seconds())
+	upstream().Stop()
+
+	log, err := os.Create(c.dir.Path("serve.log"))
+	check(t, err)
+	c.server = c.builder("serve")
+	c.server.Stderr = log
+	check(t, c.server.Start())
+	t.Cleanup(func() {
+		c.stopServer()
+		if text, _ := os.ReadFile(log.Name()); log.Close() != nil || t.Failed() {
+			t.Logf("builder serve:\n%s", text)
+		}
+	})
+	return c
+}
+
+func (c *cluster) builder(args ...string) *exec.Cmd {
+	return exec.Command(*builderPath, append(args, "--dir", string(c.dir), "--cache-dir", c.dir.Path("cache"))...)
+}
+
+func (c *cluster) stopServer() {
+	if c.server.ProcessState == nil {
+		check(c.t, c.server.Process.Signal(os.Interrupt))
+		check(c.t, c.server.Wait())
+	}
+}
+
+func (c *cluster) kubectl(args ...string) *exec.Cmd {
+	return exec.Command(part("kubernetes", "bin/kubectl"),
+		append([]string{"--kubeconfig", c.dir.Path(assetdir.Kubeconfig), "--cache-dir", c.dir.Path("kubectl"), "--request-timeout=10s"}, args...)...)
+}
+
+// awaitInstall also asks kubectl, so as not to take builder's word for it.
+func (c *cluster) awaitInstall(machines ...*machine) {
+	c.t.Helper()
+	start := time.Now()
+	output, err := c.builder("wait-for", "install-complete", "--timeout", "4m").CombinedOutput()
+	if err != nil {
+		c.t.Fatalf("wait-for: %v\n%s", err, output)
+	}
+	c.t.Logf("wait-for install-complete (%.1f s)", time.Since(start).Seconds())
+	nodes := run(c.t, c.kubectl("get", "nodes", "-o",
+		`jsonpath={range .items[*]}{.metadata.name} {.status.addresses[0].address} {.status.conditions[?(@.type=="Ready")].status};{end}`))
+	for _, m := range machines {
+		if !strings.Contains(nodes, m.name+" "+m.address+" True;") || strings.Count(nodes, ";") != len(machines) {
+			c.t.Fatalf("%s is not Ready at %s, as one of %d nodes: %s", m.name, m.address, len(machines), nodes)
+		}
+	}
+}
+
+func (c *cluster) awaitReport(m *machine, want string) {
+	c.t.Helper()
+	eventually(c.t, m.name+" reports "+want, func() error {
+		nodes, err := roster.Load(c.dir)
+		check(c.t, err)
+		for _, node := range nodes.Nodes {
+			if node.Name == m.name && strings.Contains(node.String(), want) {
+				return nil
+			}
+		}
+		return fmt.Errorf("the roster has %v", nodes.Nodes)
+	})
+}
+
+const workloads = `
+{apiVersion: v1, kind: Pod, metadata: {name: web, labels: {app: web}},
+ spec: {nodeName: %[1]s, containers: [{name: app, image: "%[3]s"}]}}
+---
+{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {selector: {app: web}, ports: [{port: 80, targetPort: 8080}]}}
+---
+{apiVersion: v1, kind: Pod, metadata: {name: client},
+ spec: {nodeSelector: {kubernetes.io/hostname: %[2]s}, containers: [{name: app, image: "%[4]s"}]}}
+`
+
+// deploy runs a web server on one node by tag, and has the scheduler place a
+// client on another by the index's digest.
+func (c *cluster) deploy(web, client *machine) {
+	c.t.Helper()
+	lock, err := lockfile.Load(c.dir)
+	check(c.t, err)
+	pinned := string(mirror.SampleApp) + "@" + lock.Images[mirror.SampleApp].String()
+	write(c.t, c.dir.Path("workloads.yaml"), fmt.Sprintf(workloads, web.name, client.name, mirror.SampleApp, pinned))
+	run(c.t, c.kubectl("apply", "-f", c.dir.Path("workloads.yaml")))
+}
+
+func (c *cluster) inClient(script string) func() *exec.Cmd {
+	return func() *exec.Cmd { return c.kubectl("exec", "client", "--", "sh", "-c", script) }
+}
+
+func (c *cluster) awaitTraffic() {
+	c.t.Helper()
+	eventually(c.t, "a pod reaches one on the other node through a Service's name",
+		prints("web", c.inClient("busybox timeout 3 wget -qO- http://web.default.svc.cluster.local./")))
+}

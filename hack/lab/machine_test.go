@@ -1,0 +1,112 @@
+//go:build lab
+
+package lab
+
+import (
+	"crypto/rand"
+	_ "embed"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+//go:embed boot.sh
+var bootScript string
+
+// machine has a disk that outlives its boots.
+type machine struct {
+	t *testing.T
+	// name is what the node should call itself.
+	name, address, mac string
+	link, cgroup       string
+	disk, os, pointer  string
+	init               *exec.Cmd
+}
+
+// newMachine returns a blank machine at 192.0.2.number, with no gateway, no DNS
+// server and no name.
+func (c *cluster) newMachine(pool, pointer string, number int) *machine {
+	m := &machine{
+		t: c.t, name: fmt.Sprintf("%s-5254000000%02x", pool, number),
+		address: fmt.Sprintf("192.0.2.%d", number), mac: fmt.Sprintf("52:54:00:00:00:%02x", number),
+		link: fmt.Sprintf("node%d", number), cgroup: "builder-lab-" + rand.Text(),
+		disk: c.t.TempDir(), os: c.os, pointer: c.dir.Path(pointer),
+	}
+	c.t.Cleanup(func() {
+		if c.t.Failed() {
+			m.showLogs()
+		}
+		m.cutPower()
+	})
+	return m
+}
+
+func (m *machine) boot() {
+	m.t.Helper()
+	for _, arguments := range []string{
+		"netns add " + m.link,
+		fmt.Sprintf("link add %s up master %s type veth peer name eth0 address %s netns %[1]s", m.link, bridge, m.mac),
+		fmt.Sprintf("-n %s address add %s/24 dev eth0", m.link, m.address),
+		"-n " + m.link + " link set eth0 up",
+	} {
+		run(m.t, exec.Command("ip", strings.Fields(arguments)...))
+	}
+	script := filepath.Join(m.disk, "boot.sh")
+	check(m.t, os.WriteFile(script, []byte(bootScript), 0o755))
+	console, err := os.Create(filepath.Join(m.disk, "console"))
+	check(m.t, err)
+	defer console.Close()
+	m.init = exec.Command("nsenter", "--net=/run/netns/"+m.link, script, m.disk, m.cgroup, m.os, part("ignition", "ignition"), m.pointer)
+	m.init.Stdout, m.init.Stderr = console, console
+	m.init.SysProcAttr = &syscall.SysProcAttr{
+		Setsid:       true,
+		Cloneflags:   syscall.CLONE_NEWPID | syscall.CLONE_NEWUTS | syscall.CLONE_NEWIPC,
+		Unshareflags: syscall.CLONE_NEWNS,
+	}
+	check(m.t, m.init.Start())
+}
+
+// cutPower kills every process of the machine at once.
+func (m *machine) cutPower() {
+	if m.init == nil {
+		return
+	}
+	_ = m.init.Process.Kill()
+	_ = m.init.Wait()
+	m.init = nil
+	run(m.t, exec.Command("ip", "link", "delete", m.link))
+	run(m.t, exec.Command("ip", "netns", "delete", m.link))
+	cgroups, _ := os.ReadFile(filepath.Join(m.disk, "cgroups"))
+	for _, cgroup := range slices.Compact(slices.Sorted(strings.FieldsSeq(string(cgroups)))) {
+		run(m.t, exec.Command("find", cgroup, "-depth", "-type", "d", "-delete"))
+	}
+}
+
+// shell runs a script on the machine. It fails until the machine has booted, so
+// nothing meant for it can run on the host.
+func (m *machine) shell(script string) *exec.Cmd {
+	command := exec.Command("nsenter", "--all", "--root", "--wd", "--target", strconv.Itoa(m.init.Process.Pid),
+		"/bin/bash", "-c", `[ "$(</proc/1/comm)" = systemd ] && [ -e /etc/builder ] || exit 1; `+script)
+	command.Env = []string{"PATH=/opt/bin:/usr/local/bin:/usr/sbin:/usr/bin", "CONTAINERD_NAMESPACE=k8s.io"}
+	return command
+}
+
+// says checks what a script on the machine prints.
+func (m *machine) says(script, want string) func() error {
+	return prints(want, func() *exec.Cmd { return m.shell(script) })
+}
+
+func (m *machine) showLogs() {
+	console, _ := os.ReadFile(filepath.Join(m.disk, "console"))
+	m.t.Logf("%s, end of the console:\n%s", m.name, console[max(0, len(console)-1500):])
+	if m.init != nil {
+		journal, _ := m.shell("journalctl -o short-monotonic -u 'builder-*' -n 60; journalctl -o cat -u kubelet -u containerd -n 30; tail -n 5 /var/log/containers/*").CombinedOutput()
+		m.t.Logf("%s, journal:\n%s", m.name, journal)
+	}
+}

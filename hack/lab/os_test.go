@@ -1,0 +1,61 @@
+//go:build lab
+
+package lab
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+)
+
+// standIn returns the overlay's lower folders that make Debian keep the
+// contract of os.name. On both, /usr is read-only and nothing is enabled by default.
+func standIn(t *testing.T, name string) string {
+	t.Helper()
+	dir := t.TempDir()
+	check(t, os.Chmod(dir, 0o755))
+	add := func(path, content string) { write(t, filepath.Join(dir, path), content) }
+	link := func(path, target string) {
+		check(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, path)), 0o755))
+		check(t, os.Symlink(target, filepath.Join(dir, path)))
+	}
+	hide := func(path string) {
+		check(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, path)), 0o755))
+		run(t, exec.Command("mknod", filepath.Join(dir, path), "c", "0", "0"))
+	}
+	appendTo := func(path, line string) {
+		base, err := os.ReadFile(part("os", path))
+		check(t, err)
+		add(path, string(base)+line+"\n")
+	}
+	add("etc/machine-id", "uninitialized\n")
+	add("etc/resolv.conf", "")
+	add("usr/lib/systemd/system-preset/99-default.preset", "disable *\n")
+	appendTo("etc/passwd", "core:x:500:500::/var/home/core:/bin/bash")
+	appendTo("etc/group", "core:x:500:")
+	for _, path := range []string{"etc/hostname", "etc/systemd/system/multi-user.target.wants", "etc/systemd/system/timers.target.wants"} {
+		hide(path)
+	}
+	// The lab sets each machine's address.
+	for _, unit := range []string{"systemd-networkd.service", "systemd-networkd.socket", "systemd-networkd-wait-online.service", "getty.target", "systemd-logind.service"} {
+		link("etc/systemd/system/"+unit, "/dev/null")
+	}
+	switch name {
+	case "flatcar":
+		// Its containerd is 2.1, always on, and ignores /etc unless told otherwise.
+		check(t, os.MkdirAll(filepath.Join(dir, "usr/bin"), 0o755))
+		for _, program := range []string{"containerd", "containerd-shim-runc-v2", "ctr"} {
+			run(t, exec.Command("cp", part("containerd", program), filepath.Join(dir, "usr/bin")))
+		}
+		add("usr/share/containerd/config.toml", "version = 2\n")
+		add("usr/lib/systemd/system/containerd.service.d/00-os.conf",
+			"[Service]\nEnvironment=CONTAINERD_CONFIG=/usr/share/containerd/config.toml\nExecStart=\nExecStart=/usr/bin/containerd --config ${CONTAINERD_CONFIG}\n")
+		link("usr/lib/systemd/system/multi-user.target.wants/containerd.service", "../containerd.service")
+	case "fcos":
+		// Debian's containerd is 1.6, as Fedora CoreOS 40's was.
+		link("opt", "var/opt")
+		link("usr/local", "../var/usrlocal")
+	}
+	return dir + ":" + part("os", "")
+}

@@ -1,0 +1,112 @@
+package mirror
+
+import (
+	"archive/tar"
+	"bytes"
+	"io"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
+	"github.com/klauspost/compress/gzip"
+)
+
+// These build content in memory from literals, so a failure is a bug and panics.
+
+// Must unwraps a result that cannot fail.
+func Must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// Entry is one member of a tar file.
+type Entry struct {
+	tar.Header
+	Content []byte
+}
+
+// File is an executable file.
+func File(name, content string) Entry {
+	return Entry{tar.Header{Typeflag: tar.TypeReg, Name: name, Mode: 0o755}, []byte(content)}
+}
+
+// Dir is a directory.
+func Dir(name string, mode int64) Entry {
+	return Entry{Header: tar.Header{Typeflag: tar.TypeDir, Name: name, Mode: mode}}
+}
+
+// Symlink is a symbolic link.
+func Symlink(name, target string) Entry {
+	return Entry{Header: tar.Header{Typeflag: tar.TypeSymlink, Name: name, Linkname: target, Mode: 0o777}}
+}
+
+// HardLink is another name for target.
+func HardLink(name, target string) Entry {
+	return Entry{Header: tar.Header{Typeflag: tar.TypeLink, Name: name, Linkname: target, Mode: 0o755}}
+}
+
+// Owned returns the entry with another owner and mode.
+func (e Entry) Owned(id int, mode int64) Entry {
+	e.Uid, e.Gid, e.Mode = id, id, mode
+	return e
+}
+
+// WithXattrs returns the entry with extended attributes.
+func (e Entry) WithXattrs(xattrs map[string]string) Entry {
+	e.PAXRecords = map[string]string{}
+	for name, value := range xattrs {
+		e.PAXRecords["SCHILY.xattr."+name] = value
+	}
+	return e
+}
+
+// Tar returns a tar file.
+func Tar(entries ...Entry) []byte {
+	var out bytes.Buffer
+	archive := tar.NewWriter(&out)
+	for _, entry := range entries {
+		entry.Size = int64(len(entry.Content))
+		Must(0, archive.WriteHeader(&entry.Header))
+		Must(archive.Write(entry.Content))
+	}
+	Must(0, archive.Close())
+	return out.Bytes()
+}
+
+// Gzip compresses.
+func Gzip(plain []byte) []byte {
+	var out bytes.Buffer
+	packer := gzip.NewWriter(&out)
+	Must(packer.Write(plain))
+	Must(0, packer.Close())
+	return out.Bytes()
+}
+
+// Layer returns a gzip layer.
+func Layer(entries ...Entry) v1.Layer {
+	packed := Gzip(Tar(entries...))
+	return Must(tarball.LayerFromOpener(func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(packed)), nil }))
+}
+
+// Image returns an image for Linux.
+func Image(architecture string, entrypoint []string, layers ...v1.Layer) v1.Image {
+	config := &v1.ConfigFile{OS: "linux", Architecture: architecture, RootFS: v1.RootFS{Type: "layers"},
+		Config: v1.Config{Entrypoint: entrypoint, Env: []string{"PATH=/usr/local/bin:/usr/sbin:/usr/bin:/bin"}}}
+	return Must(mutate.AppendLayers(Must(mutate.ConfigFile(empty.Image, config)), layers...))
+}
+
+// Index returns an index of images and, as build tools add, an attestation.
+func Index(images ...v1.Image) v1.ImageIndex {
+	var children []mutate.IndexAddendum
+	for _, image := range images {
+		children = append(children, mutate.IndexAddendum{Add: image, Descriptor: v1.Descriptor{Platform: Must(image.ConfigFile()).Platform()}})
+	}
+	attestation := mutate.IndexAddendum{
+		Add:        Image("unknown", nil, Layer(File("attestation", "{}"))),
+		Descriptor: v1.Descriptor{Platform: &v1.Platform{OS: "unknown", Architecture: "unknown"}},
+	}
+	return mutate.AppendManifests(empty.Index, append(children, attestation)...)
+}

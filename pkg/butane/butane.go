@@ -1,0 +1,101 @@
+// Package butane turns fragments of a machine's setup into Ignition configs. It
+// alone imports Butane.
+package butane
+
+import (
+	"fmt"
+
+	base "github.com/coreos/butane/base/v0_5"
+	"github.com/coreos/butane/config/common"
+	fcos "github.com/coreos/butane/config/fcos/v1_5"
+	flatcar "github.com/coreos/butane/config/flatcar/v1_1"
+	"github.com/coreos/ignition/v2/config/v3_4/types"
+)
+
+// Butane's variants.
+const (
+	Flatcar      = "flatcar"
+	FedoraCoreOS = "fcos"
+)
+
+// Fragment is one feature's part of a machine's setup.
+type Fragment struct {
+	Files []File
+	Links []Link
+	Units []Unit
+	// SSHKeys open the user core.
+	SSHKeys []string
+}
+
+// File replaces whatever is at its path.
+type File struct {
+	Path     string
+	Mode     int
+	Contents string
+}
+
+// Link is a symlink that replaces whatever is at its path.
+type Link struct{ Path, Target string }
+
+// Unit is a systemd unit; without Contents, it is one of the OS's.
+type Unit struct {
+	Name, Contents  string
+	Enabled, Masked bool
+	DropIns         []DropIn
+}
+
+// DropIn amends a unit.
+type DropIn struct{ Name, Contents string }
+
+// Translate returns the fragment as Ignition spec 3.4.0. A warning is an error.
+func Translate(variant string, fragment Fragment) (types.Config, error) {
+	config := fragment.butane()
+	config.Variant = variant
+	// Our files are small, and stay readable in the config this way.
+	options := common.TranslateOptions{NoResourceAutoCompression: true}
+	config.Version = "1.1.0"
+	translate := flatcar.Config{Config: config}.ToIgn3_4
+	if variant == FedoraCoreOS {
+		config.Version = "1.5.0"
+		translate = fcos.Config{Config: config}.ToIgn3_4
+	}
+	translated, report, err := translate(options)
+	if len(report.Entries) > 0 {
+		return translated, fmt.Errorf("translate for %s: %s", variant, report)
+	}
+	return translated, err
+}
+
+func (f Fragment) butane() (config base.Config) {
+	for _, file := range f.Files {
+		config.Storage.Files = append(config.Storage.Files, base.File{
+			Path: file.Path, Mode: &file.Mode, Overwrite: new(true), Contents: base.Resource{Inline: &file.Contents},
+		})
+	}
+	for _, link := range f.Links {
+		config.Storage.Links = append(config.Storage.Links, base.Link{Path: link.Path, Target: &link.Target, Overwrite: new(true)})
+	}
+	for _, unit := range f.Units {
+		translated := base.Unit{Name: unit.Name, Contents: ifSet(unit.Contents), Enabled: ifSet(unit.Enabled), Mask: ifSet(unit.Masked)}
+		for _, dropIn := range unit.DropIns {
+			translated.Dropins = append(translated.Dropins, base.Dropin{Name: dropIn.Name, Contents: &dropIn.Contents})
+		}
+		config.Systemd.Units = append(config.Systemd.Units, translated)
+	}
+	if len(f.SSHKeys) > 0 {
+		user := base.PasswdUser{Name: "core"}
+		for _, key := range f.SSHKeys {
+			user.SSHAuthorizedKeys = append(user.SSHAuthorizedKeys, base.SSHAuthorizedKey(key))
+		}
+		config.Passwd.Users = []base.PasswdUser{user}
+	}
+	return config
+}
+
+func ifSet[T comparable](value T) *T {
+	var zero T
+	if value == zero {
+		return nil
+	}
+	return &value
+}

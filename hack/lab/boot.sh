@@ -30,6 +30,9 @@ mount -o bind,ro "$root/usr" "$root/usr"
 
 if [ ! -e "$disk/provisioned" ]; then
 	mkdir -p "$root"/var/{lib,log/journal,tmp,opt,usrlocal,home/core}
+	# Ignition writes the SSH keys as core.
+	chown 500:500 "$root/var/home/core"
+	chmod a+x "$disk" "$disk/.."
 	ln -sfn /run "$root/var/run"
 	for stage in fetch files; do
 		IGNITION_CONFIG_FILE=$pointer "$ignition" --platform file --stage $stage --root "$root" --log-to-stdout \

@@ -6,8 +6,6 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
-
-	"github.com/builder/builder/pkg/assetdir"
 )
 
 func TestFlatcarInstallsAndRebootsOffline(t *testing.T) {
@@ -32,10 +30,7 @@ func TestFlatcarInstallsAndRebootsOffline(t *testing.T) {
 	}
 	check(t, compute.says("cat /var/home/core/.ssh/authorized_keys.d/*", sshKey)())
 	c.awaitReport(controlPlane, "joined")
-	check(t, prints("config is closed", func() *exec.Cmd {
-		return exec.Command("sh", "-c", `curl -sS --noproxy '*' --cacert "$0" -u ":$(cat "$1")" https://192.0.2.1:22623/config/master`,
-			c.dir.Path(assetdir.ServerCA), c.dir.Path(assetdir.Token("control-plane")))
-	})())
+	check(t, prints("config is closed", c.curl("/config/master"))())
 
 	c.stopServer()
 	// What an operator removed comes back from the node image.
@@ -53,10 +48,14 @@ func TestFedoraCoreOSComputeFirstAndInitKilled(t *testing.T) {
 	c := newCluster(t, shape{os: "fcos", controlPlanes: 1, compute: 1,
 		extra: "networking: {clusterNetwork: [{cidr: 10.224.0.0/16, hostPrefix: 25}], machineNetwork: [{cidr: 192.0.2.0/24}]}"})
 	controlPlane, compute := c.newMachine("control-plane", "control-plane.ign", 10), c.newMachine("compute", "compute.ign", 20)
+	c.interruptDownload(compute, func(half []byte) {})
 	compute.boot()
 	c.awaitReport(compute, "waiting for https://192.0.2.10:6443")
+	check(t, prints(`builder_requests_total{code="206",route="GET /node-images/{name}"} 1`, c.curl("/metrics"))())
 
+	c.interruptDownload(controlPlane, func(half []byte) { half[len(half)/2]++ })
 	controlPlane.boot()
+	c.awaitReport(controlPlane, "failed the node image does not unpack to its SHA-256")
 	eventually(t, "kubeadm init is killed once etcd has data",
 		controlPlane.says("[ -d /var/lib/etcd/member/wal ] && kill -9 $(pgrep -x kubeadm) && [ ! -e /var/lib/builder/done ] && echo killed", "killed"))
 	c.awaitInstall(controlPlane, compute)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -105,11 +106,28 @@ func (c *cluster) kubectl(args ...string) *exec.Cmd {
 		append([]string{"--kubeconfig", c.dir.Path(assetdir.Kubeconfig), "--cache-dir", c.dir.Path("kubectl"), "--request-timeout=10s"}, args...)...)
 }
 
+func (c *cluster) curl(route string) func() *exec.Cmd {
+	return func() *exec.Cmd {
+		return exec.Command("sh", "-c", `curl -sS --noproxy '*' --cacert "$0" -u ":$(cat "$1")" "$2"`,
+			c.dir.Path(assetdir.ServerCA), c.dir.Path(assetdir.Token("control-plane")), "https://"+gateway+":22623"+route)
+	}
+}
+
+// interruptDownload leaves half of each node image's download on a blank
+// machine's disk, as a power cut would.
+func (c *cluster) interruptDownload(m *machine, damage func(half []byte)) {
+	for _, path := range mirror.Must(filepath.Glob(c.dir.Path(assetdir.NodeImageDownload("*")))) {
+		whole := mirror.Must(os.ReadFile(path))
+		damage(whole[:len(whole)/2])
+		write(c.t, filepath.Join(m.disk, "var/lib/builder/node-images", filepath.Base(path)), string(whole[:len(whole)/2]))
+	}
+}
+
 // awaitInstall also asks kubectl, so as not to take builder's word for it.
 func (c *cluster) awaitInstall(machines ...*machine) {
 	c.t.Helper()
 	start := time.Now()
-	output, err := c.builder("wait-for", "install-complete", "--timeout", "4m").CombinedOutput()
+	output, err := c.builder("wait-for", "install-complete", "--timeout", "3m").CombinedOutput()
 	if err != nil {
 		c.t.Fatalf("wait-for: %v\n%s", err, output)
 	}

@@ -70,6 +70,12 @@ func (m *machine) boot() {
 		Unshareflags: syscall.CLONE_NEWNS,
 	}
 	check(m.t, m.init.Start())
+	eventually(m.t, m.name+" runs systemd", func() error {
+		if status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", m.init.Process.Pid)); strings.Contains(string(status), ") Z ") {
+			m.t.Fatalf("%s did not boot", m.name)
+		}
+		return m.shell("true").Run()
+	})
 }
 
 // cutPower kills every process of the machine at once.

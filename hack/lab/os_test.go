@@ -31,6 +31,7 @@ func standIn(t *testing.T, name string) string {
 	}
 	add("etc/machine-id", "uninitialized\n")
 	add("etc/resolv.conf", "")
+	add("usr/lib/modules/none", "")
 	add("usr/lib/systemd/system-preset/99-default.preset", "disable *\n")
 	appendTo("etc/passwd", "core:x:500:500::/var/home/core:/bin/bash")
 	appendTo("etc/group", "core:x:500:")

@@ -62,6 +62,7 @@ flanneld() (
 )
 
 part kubernetes-1.34.3 conda kubernetes-server=1.34.3 kubernetes-client=1.34.3
+part older-kubernetes-1.33.4 conda kubernetes-server=1.33.4
 part os-1 debian minbase systemd,systemd-sysv,dbus,containerd,runc,iptables,iproute2,curl,ca-certificates,zstd,kmod,procps,mount
 part userland-1 debian extract iptables,conntrack,busybox,containernetworking-plugins
 part ignition-2.24.0 go_program ignition github.com/coreos/ignition/v2/internal v2.24.0 \

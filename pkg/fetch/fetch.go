@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/builder/builder/pkg/cache"
 	"github.com/builder/builder/pkg/config"
@@ -35,6 +36,8 @@ type Fetcher struct {
 	// resolved holds a func() (v1.Hash, error) by name, so that pools agree on
 	// a tag and ask for it once.
 	resolved sync.Map
+	// pulling lets pools share the pull of an image.
+	pulling singleflight.Group
 }
 
 // New returns a fetcher that uses the config's mirrors and credentials.
@@ -140,7 +143,12 @@ func (f *Fetcher) Pull(ctx context.Context, architecture string, pins lockfile.P
 		pull(url, func() error { return f.pullFile(groupCtx, url, digest) })
 	}
 	for ref, digest := range pins.Images {
-		pull(string(ref), func() error { return f.pullImage(groupCtx, ref, digest, architecture) })
+		pull(string(ref), func() error {
+			_, err, _ := f.pulling.Do(string(ref.At(digest.String()))+" "+architecture, func() (any, error) {
+				return nil, f.pullImage(groupCtx, ref, digest, architecture)
+			})
+			return err
+		})
 	}
 	if err := group.Wait(); err != nil {
 		return err

@@ -82,4 +82,4 @@ func (b *Bar) Close() {
 }
 
 // Size spells a number of bytes.
-func Size(bytes int64) string { return fmt.Sprintf("% .1f", decor.SizeB1000(bytes)) }
+func Size(bytes int64) string { return fmt.Sprintf("%.1f MB", float64(bytes)/1e6) }

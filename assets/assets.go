@@ -52,9 +52,9 @@ type Assets struct {
 	cluster clusterAssets
 	// lock is nil until the run has read it.
 	lock *lockfile.Lock
-	// pools has every pool; selected has those that the targets cover.
-	pools, selected []poolAssets
-	targets         map[string]graph.Asset
+	// pools are those that the targets cover.
+	pools   []poolAssets
+	targets map[string]graph.Asset
 }
 
 // New wires the graph. It reads and writes nothing.
@@ -76,11 +76,10 @@ func New(options Options) (*Assets, error) {
 	members := map[string][]graph.Asset{IgnitionConfigs: {a.cluster.serverCA}}
 	for _, pool := range a.Config.Pools() {
 		wired := a.wirePool(pool)
-		a.pools = append(a.pools, wired)
 		if a.Pool != "" && pool.Name != only.Name {
 			continue
 		}
-		a.selected = append(a.selected, wired)
+		a.pools = append(a.pools, wired)
 		members[IgnitionConfigs] = append(members[IgnitionConfigs], wired.ignition...)
 		members[Manifests] = append(members[Manifests], wired.manifests)
 		members[Images] = append(members[Images], wired.cached)
@@ -109,11 +108,11 @@ func (a *Assets) DOT() string { return a.graph.DOT() }
 
 // ImageList returns the selected pools' images, with no network and no secrets.
 func (a *Assets) ImageList(ctx context.Context) ([]imageref.Ref, error) {
-	if _, err := a.graph.Plan(ctx, imageLists(a.selected)...); err != nil {
+	if _, err := a.graph.Plan(ctx, imageLists(a.pools)...); err != nil {
 		return nil, err
 	}
 	var images []imageref.Ref
-	for _, pool := range a.selected {
+	for _, pool := range a.pools {
 		images = append(images, pool.wants.Get().Images...)
 	}
 	slices.Sort(images)
@@ -130,13 +129,13 @@ func (a *Assets) Build(ctx context.Context, target string) ([]graph.Step, error)
 	}
 	defer unlock()
 	steps, err := a.graph.Build(ctx, a.Force, append(imageLists(a.pools), a.targets[target])...)
-	if err == nil {
+	if err == nil && a.Pool == "" {
 		var wanted []lockfile.Wants
 		for _, pool := range a.pools {
 			wanted = append(wanted, pool.wants.Get())
 		}
 		a.lock.KeepOnly(wanted)
-	} else if a.lock == nil || a.Update {
+	} else if err != nil && (a.lock == nil || a.Update) {
 		// A failed update must not swap pins that are cached for ones that are not.
 		return nil, err
 	}

@@ -60,7 +60,8 @@ remember address "$address"
 
 arguments="--node-ip=$address --node-labels=$POOL_LABEL=$POOL"
 # CoreDNS does not start without an upstream server, nor with itself as one.
-if ! grep -Ehs '^nameserver' /run/systemd/resolve/resolv.conf /etc/resolv.conf | grep -v '\s127\.' >/dev/null; then
+nameservers=$(grep -hs '^nameserver' /run/systemd/resolve/resolv.conf /etc/resolv.conf | grep -v '\s127\.') || true
+if [ -z "$nameservers" ]; then
 	echo "nameserver $no_address" >"$state/resolv.conf"
 	arguments+=" --resolv-conf=$state/resolv.conf"
 fi

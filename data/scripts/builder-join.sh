@@ -38,7 +38,7 @@ await_turn() {
 				remember founder
 				return
 			fi
-			report waiting "for $ENDPOINT_URL (${cluster%% after *})${refusal:+; no founding grant: ${refusal//$'\n'/ }}"
+			report waiting "for $ENDPOINT_URL ($cluster)${refusal:+; no founding grant: ${refusal//$'\n'/ }}"
 			;;
 		esac
 		sleep 0.5

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # What builder's scripts on a node share.
 set -Eeuo pipefail
-shopt -s inherit_errexit
+shopt -s inherit_errexit extglob
 
 # shellcheck source=/dev/null
 . /etc/builder/node.env
@@ -34,6 +34,8 @@ post() {
 # report STAGE DETAIL: tells the journal and, until the node has joined, the
 # server. A node does without the server if it can.
 report() {
+	# curl's timings would make each repeat look new.
+	set -- "$1" "${2// after +([0-9]) ms/}"
 	[ "$*" != "$last_report" ] || return 0
 	last_report=$*
 	echo "$1: $2"

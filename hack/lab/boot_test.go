@@ -63,6 +63,7 @@ func TestFedoraCoreOSComputeFirstAndInitKilled(t *testing.T) {
 	check(t, controlPlane.says("cat /etc/kubernetes/manifests/etcd.yaml", "type: spc_t")())
 	c.deploy(controlPlane, compute)
 	c.awaitTraffic()
+	check(t, compute.says("grep -q resolv-conf /var/lib/builder/kubelet.env || echo its own", "its own")())
 	check(t, prints("10.224.0.128/25", func() *exec.Cmd { return c.kubectl("get", "node", compute.name, "-o", "jsonpath={.spec.podCIDR}") })())
 }
 

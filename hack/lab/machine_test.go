@@ -29,8 +29,8 @@ type machine struct {
 	init               *exec.Cmd
 }
 
-// newMachine returns a blank machine at 192.0.2.number, with no gateway, no DNS
-// server and no name.
+// newMachine returns a blank machine at 192.0.2.number, with no gateway and no
+// name.
 func (c *cluster) newMachine(pool, pointer string, number int) *machine {
 	m := &machine{
 		t: c.t, name: fmt.Sprintf("%s-5254000000%02x", pool, number),

@@ -55,6 +55,7 @@ func standIn(t *testing.T, name string) string {
 		link("usr/lib/systemd/system/multi-user.target.wants/containerd.service", "../containerd.service")
 	case "fcos":
 		// Debian's containerd is 1.6, as Fedora CoreOS 40's was.
+		add("etc/resolv.conf", "nameserver "+gateway+"\n")
 		link("opt", "var/opt")
 		link("usr/local", "../var/usrlocal")
 	}

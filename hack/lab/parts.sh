@@ -65,7 +65,7 @@ part kubernetes-1.34.3 conda kubernetes-server=1.34.3 kubernetes-client=1.34.3
 part older-kubernetes-1.33.4 conda kubernetes-server=1.33.4
 part os-1 debian minbase systemd,systemd-sysv,dbus,containerd,runc,iptables,iproute2,curl,ca-certificates,zstd,kmod,procps,mount
 part userland-1 debian extract iptables,conntrack,busybox,containernetworking-plugins
-part ignition-2.24.0 go_program ignition github.com/coreos/ignition/v2/internal v2.24.0 \
+CGO_ENABLED=1 part ignition-2.24.0 go_program ignition github.com/coreos/ignition/v2/internal v2.24.0 \
 	"-X github.com/coreos/ignition/v2/internal/distro.selinuxRelabel=false"
 part etcd-3.6.17 static_program etcd go.etcd.io/etcd/server/v3 v3.6.17
 part flannel-cni-0.9.1 static_program flannel github.com/containernetworking/plugins/plugins/meta/flannel v0.9.1

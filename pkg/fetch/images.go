@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"path"
 	"sync/atomic"
 
@@ -61,6 +62,10 @@ func (f *Fetcher) pullImage(ctx context.Context, ref imageref.Ref, digest v1.Has
 		defer body.Close()
 		copied, err := io.Copy(out, io.LimitReader(body, size+1))
 		fetched.Add(copied)
+		if err != nil && !errors.As(err, new(*fs.PathError)) {
+			// The client checks the digest too, and its error has no type to ask for.
+			return bodyError{err}
+		}
 		return err
 	}
 	image, err := oci.Read(func(digest v1.Hash, isManifest bool) ([]byte, error) {

@@ -59,7 +59,8 @@ func (s *Server) checkOpen(pool config.Pool) error {
 	}
 	nodes, err := s.roster.get()
 	if err == nil && nodes.JoinedIn(pool.Name) >= pool.Replicas {
-		return refuse(http.StatusForbidden, "the control-plane config is closed, as all %d of its replicas have joined; raise controlPlane.replicas to add one", pool.Replicas)
+		return refuse(http.StatusForbidden, "the control-plane config is closed, as all %d of its replicas have joined; raise controlPlane.replicas to add one or, to found the cluster anew on wiped machines, remove %s",
+			pool.Replicas, assetdir.ClusterState)
 	}
 	return err
 }

@@ -1,0 +1,139 @@
+package assets_test
+
+import (
+	"bytes"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/coreos/ignition/v2/config/v3_4"
+	"github.com/google/go-containerregistry/pkg/v1/static"
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+	"github.com/klauspost/compress/zstd"
+	"github.com/vincent-petithory/dataurl"
+
+	"github.com/builder/builder/hack/fixture"
+	"github.com/builder/builder/hack/mirror"
+	"github.com/builder/builder/pkg/assetdir"
+	"github.com/builder/builder/pkg/pki"
+	"github.com/builder/builder/pkg/secrets"
+)
+
+// onNode returns a pool's files, links, units and drop-ins, as Ignition reads them.
+func onNode(t *testing.T, site fixture.Site, pool string) map[string]string {
+	t.Helper()
+	config, report, err := v3_4.Parse([]byte(site.Read(assetdir.Config(pool))))
+	if err != nil || len(report.Entries) > 0 {
+		t.Fatal(err, report)
+	}
+	found := map[string]string{}
+	for _, file := range config.Storage.Files {
+		found[file.Path] = string(mirror.Must(dataurl.DecodeString(*file.Contents.Source)).Data)
+	}
+	for _, link := range config.Storage.Links {
+		found[link.Path] = *link.Target
+	}
+	for _, unit := range config.Systemd.Units {
+		for text, set := range map[string]*bool{"enabled ": unit.Enabled, "masked ": unit.Mask} {
+			if set != nil && *set {
+				found[unit.Name] += text
+			}
+		}
+		if unit.Contents != nil {
+			found[unit.Name] += *unit.Contents
+		}
+		for _, dropIn := range unit.Dropins {
+			found[unit.Name] += *dropIn.Contents
+		}
+	}
+	return found
+}
+
+func TestControlPlaneConfig(t *testing.T) {
+	const founding, containerd, flannel = "/etc/builder/kubeadm-init.yaml", "/etc/containerd/config.toml", "/etc/builder/addons/flannel.yaml"
+	// An empty text means that the path must be absent.
+	type has struct{ path, text string }
+	for config, wanted := range map[string][]has{
+		"os: {name: flatcar}": {
+			{"containerd.service", "CONTAINERD_CONFIG=/etc/containerd/config.toml"}, {"/etc/flatcar/update.conf", "SERVER=disabled"},
+			{"/etc/extensions/docker-flatcar.raw", "/dev/null"}, {"kubelet.service", "ExecStart=/opt/bin/kubelet"}, {"/opt/bin/builder-load", "#!/bin/bash"},
+			{containerd, "SystemdCgroup = true"}, {founding, "volumePluginDir: /var/"}, {founding, "ttl: 0s"}, {"/etc/builder/pki/etcd/ca.key", "PRIVATE KEY"}},
+		"os: {name: fcos}\ncontrolPlane: {architecture: arm64}": {
+			{"containerd.service", "enabled"}, {"docker.service", "masked"}, {"kubelet.service", "ExecStart=/usr/local/bin/kubelet"},
+			{"/etc/zincati/config.d/90-disable-auto-updates.toml", "enabled = false"}, {containerd, "enable_selinux = true"},
+			{"/etc/builder/patches/kube-apiserver-selinux.yaml", "type: spc_t"}, {flannel, `type: "spc_t"`}, {"/etc/builder/node.env", "ARCHITECTURE=arm64"}},
+		"os: {autoUpdate: true}": {{"/etc/flatcar/update.conf", ""}},
+		"compute: []":            {{founding, "taints: []"}, {"/etc/builder/kubeadm-join.yaml", "taints: []"}},
+		"networking: {clusterNetwork: [{cidr: 10.224.0.0/16}]}": {{founding, "podSubnet: 10.224.0.0/16"}, {flannel, "10.224.0.0/16"}},
+		`controlPlane: {containerdConfig: "[plugins.'io.containerd.grpc.v1.cri']\nmax_concurrent_downloads = 9"}`: {
+			{containerd, "max_concurrent_downloads = 9"}, {containerd, "sandbox_image = 'registry.k8s.io/pause:3.10.1'"}},
+		`kubernetes: {configPatches: [{kind: ClusterConfiguration, controllerManager: {extraArgs: [{name: note, value: "a: 'b'\n---\n$c"}]}}]}`: {
+			{founding, "name: flex-volume-plugin-dir"}, {founding, "value: |-\n      a: 'b'\n      ---\n      $c\n"}},
+		`kubernetes: {externalEtcd: {endpoints: ["https://etcd.example:2379"], caFile: etcd.pem, certFile: etcd.pem, keyFile: etcd.pem}}`: {
+			{"/etc/builder/pki/apiserver-etcd-client.key", "PRIVATE KEY"}, {"/etc/builder/pki/etcd/ca.key", ""}},
+	} {
+		t.Run(config, func(t *testing.T) {
+			site := fixture.New(t)
+			etcd := mirror.Must(pki.NewCA("etcd", time.Now()))
+			site.Check(os.WriteFile(site.Dir.Path("etcd.pem"), []byte(etcd.Public+etcd.Private), 0o600))
+			site.Build(config)
+			found := onNode(t, site, "control-plane")
+			for _, want := range wanted {
+				if got, present := found[want.path]; present != (want.text != "") || !strings.Contains(got, want.text) {
+					t.Errorf("%s should hold %q, and is:\n%s", want.path, want.text, got)
+				}
+			}
+		})
+	}
+}
+
+func TestSecretsStayWhereTheyBelong(t *testing.T) {
+	site := fixture.New(t)
+	site.Build(`pullSecret: '{"auths": {"other.example": {"username": "u", "password": "hunter2"}}}'`)
+	s := mirror.Must(secrets.Load(site.Dir))
+	holds := func(where, text string, forbidden ...string) {
+		for _, secret := range append(forbidden, "hunter2", s.PoolTokenKey, s.ServerCA.Private, s.Admin.Private) {
+			if strings.Contains(text, secret) {
+				t.Errorf("%s holds %.40q", where, secret)
+			}
+		}
+	}
+	for path, text := range onNode(t, site, "control-plane") {
+		holds(path, text)
+	}
+	for path, text := range onNode(t, site, "compute") {
+		holds(path, text, "PRIVATE KEY", s.PoolToken("control-plane"))
+	}
+	for _, name := range append(nodeImages(site), assetdir.Lock, assetdir.BuildState) {
+		holds(name, site.Read(name), "PRIVATE KEY", s.JoinToken, s.PoolToken("control-plane"), s.PoolToken("compute"))
+	}
+}
+
+func nodeImages(site fixture.Site) []string {
+	return mirror.Must(filepath.Glob(site.Dir.Path(assetdir.NodeImage("*"))))
+}
+
+func TestNodeImageHoldsEachLayerOnceWhateverItsPacking(t *testing.T) {
+	site := fixture.New(t)
+	packed := mirror.Must(zstd.NewWriter(nil)).EncodeAll(mirror.Tar(mirror.File("z", "in a zstd layer")), nil)
+	zstdLayer := mirror.Must(tarball.LayerFromOpener(func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(packed)), nil }))
+	plainLayer := static.NewLayer(mirror.Tar(mirror.File("p", "in a plain layer")), types.OCIUncompressedLayer)
+	site.Check(site.Upstream.Push("registry.example/one:v1", mirror.Image("amd64", nil, zstdLayer, plainLayer)))
+	site.Check(site.Upstream.Push("registry.example/two:v1", mirror.Image("amd64", nil, plainLayer, zstdLayer)))
+	site.Build("compute: []\nimages: [registry.example/one:v1, registry.example/two:v1]")
+
+	path := nodeImages(site)[0]
+	image := site.Read(path)
+	for _, text := range []string{"in a zstd layer", "in a plain layer", "sample base for amd64", "sample kubelet for amd64", "sample cni-plugins for amd64", "kubelet_exec_t"} {
+		if count := strings.Count(image, text); count != 1 {
+			t.Errorf("the node image holds %q %d times", text, count)
+		}
+	}
+	if unpacked := mirror.Must(mirror.Must(zstd.NewReader(nil)).DecodeAll([]byte(site.Read(path+".zst")), nil)); string(unpacked) != image {
+		t.Error("the download is not the image")
+	}
+}

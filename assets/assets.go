@@ -16,6 +16,7 @@ import (
 	"github.com/builder/builder/pkg/fetch"
 	"github.com/builder/builder/pkg/imageref"
 	"github.com/builder/builder/pkg/lockfile"
+	"github.com/builder/builder/pkg/nodeimage"
 	"github.com/builder/builder/pkg/progress"
 )
 
@@ -47,9 +48,10 @@ type Options struct {
 // Assets is the graph for one config. Run it once.
 type Assets struct {
 	Options
-	graph   *graph.Graph
-	fetcher *fetch.Fetcher
-	cluster clusterAssets
+	graph      *graph.Graph
+	fetcher    *fetch.Fetcher
+	nodeImages *nodeimage.Builder
+	cluster    clusterAssets
 	// lock is nil until the run has read it.
 	lock *lockfile.Lock
 	// pools are those that the targets cover.
@@ -72,6 +74,7 @@ func New(options Options) (*Assets, error) {
 	} else if a.fetcher, err = fetch.New(a.Config, a.Cache, a.Display); err != nil {
 		return nil, err
 	}
+	a.nodeImages = &nodeimage.Builder{Dir: a.Dir, Cache: a.Cache, Display: a.Display}
 	a.cluster = a.wireCluster()
 	members := map[string][]graph.Asset{IgnitionConfigs: {a.cluster.serverCA}}
 	for _, pool := range a.Config.Pools() {

@@ -75,7 +75,7 @@ func (a *Assets) wireNodeImage(pool config.Pool, wants graph.Handle[lockfile.Wan
 		Inputs: func() map[string]string { return spec().Inputs() },
 		Needs:  []graph.Asset{cached},
 		Build: func(ctx context.Context) (nodeimage.Image, []graph.Output, error) {
-			image, err := nodeimage.Builder{Dir: a.Dir, Cache: a.Cache, Display: a.Display}.Build(ctx, pool.Name, spec())
+			image, err := a.nodeImages.Build(ctx, pool.Name, spec())
 			return image, []graph.Output{
 				{Path: assetdir.NodeImage(image.SHA256), SHA256: image.SHA256},
 				{Path: assetdir.NodeImageDownload(image.SHA256), SHA256: image.DownloadSHA256},

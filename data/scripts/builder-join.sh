@@ -59,18 +59,24 @@ run_kubeadm() {
 		fail "kubeadm $1 failed: $(grep -v -e '^To see the stack' -e '^$' "$state/kubeadm.log" | tail -n 3 | tr '\n' ' ')"
 }
 
+# A faulty patch must stop the node before it takes the founding grant, and
+# init and join would only warn of a misspelt field.
+prepare_documents() {
+	local document
+	for document in /etc/builder/kubeadm-*.yaml; do
+		sed "s/^\( *advertiseAddress:\) 0\.0\.0\.0$/\1 $(<"$state/address")/" "$document" >"$state/${document##*/}"
+		run_kubeadm config validate --allow-experimental-api --config "$state/${document##*/}"
+	done
+}
+
 # attempt init|join [KUBEADM ARGS]
 attempt() {
-	local config=$state/kubeadm-$1.yaml
-	sed "s/^\( *advertiseAddress:\) 0\.0\.0\.0$/\1 $(<"$state/address")/" "/etc/builder/kubeadm-$1.yaml" >"$config"
-	# kubeadm itself would only warn of a misspelt field in a patch.
-	run_kubeadm config validate --allow-experimental-api --config "$config"
 	remember attempt
 	if [ "$POOL" = control-plane ]; then
 		mkdir -p /etc/kubernetes/pki
 		cp -r /etc/builder/pki/. /etc/kubernetes/pki
 	fi
-	run_kubeadm "$@" --config "$config"
+	run_kubeadm "$@" --config "$state/kubeadm-$1.yaml"
 	sync
 	remember "done"
 }
@@ -85,6 +91,7 @@ open_cluster() {
 
 if [ ! -e "$state/done" ]; then
 	[ ! -e "$state/attempt" ] || undo_last_attempt
+	prepare_documents
 	[ -e "$state/founder" ] || await_turn
 	if [ -e "$state/founder" ]; then
 		report founding "with kubeadm init"

@@ -12,6 +12,14 @@ staging=/var/lib/containerd/builder-staging
 # each COMMAND...: runs it for every line of input, several at once.
 each() { xargs --no-run-if-empty --max-procs="$(($(nproc) * 2))" "$@"; }
 
+# finished STEP: whether it was completed for this node image.
+finished() { grep -qsx "$NODE_IMAGE_SHA256" "$state/$1"; }
+
+install_programs() {
+	cp -a --remove-destination "$image"/bin/* "$BIN_DIR"
+	cp -a --remove-destination "$image"/cni/* /opt/cni/bin
+}
+
 missing_snapshots() {
 	grep -vf <(ctr snapshots ls | sed -n 's/^\(sha256:[0-9a-f]*\) .*Committed *$/^\1/p') "$image/snapshots.txt" || true
 }
@@ -35,19 +43,19 @@ register() {
 mount -t ext4 -o loop,ro,nodev,nosuid,noexec "$node_image" "$image"
 
 snapshots=$(missing_snapshots)
-loaded=$(cat "$state/loaded" 2>/dev/null) || true
-[ "$loaded" != "$NODE_IMAGE_SHA256" ] || [ -n "$snapshots$(missing_names)" ] || exit 0
+! finished loaded || [ -n "$snapshots$(missing_names)" ] || exit 0
 
 report loading "the node image"
 rm -rf "$state/loaded" "$staging"
 mkdir -p "$staging" "$BIN_DIR" /opt/cni/bin
-cp -a --remove-destination "$image"/bin/* "$BIN_DIR" &
+# Once only, so that programs which an operator has upgraded stay.
+finished installed || install_programs &
 programs=$!
-cp -a --remove-destination "$image"/cni/* /opt/cni/bin
 # Naming xattr makes losing one, such as a directory's opacity, an error.
 cut -d ' ' -f 1 <<<"$snapshots" | sed 's/^sha256://' | each -I {} cp -a --preserve=xattr "$image/layers/{}" "$staging"
 wait "$programs"
 sync -f "$staging" "$BIN_DIR" /opt/cni/bin
+remember installed "$NODE_IMAGE_SHA256"
 
 while read -r chain parent; do
 	[ -z "$chain" ] || register "$chain" "$parent"

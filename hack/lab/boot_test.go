@@ -6,6 +6,8 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+
+	"github.com/builder/builder/pkg/roster"
 )
 
 func TestFlatcarInstallsAndRebootsOffline(t *testing.T) {
@@ -65,6 +67,19 @@ func TestFedoraCoreOSComputeFirstAndInitKilled(t *testing.T) {
 	c.awaitTraffic()
 	check(t, compute.says("grep -q resolv-conf /var/lib/builder/kubelet.env || echo its own", "its own")())
 	check(t, prints("10.224.0.128/25", func() *exec.Cmd { return c.kubectl("get", "node", compute.name, "-o", "jsonpath={.spec.podCIDR}") })())
+}
+
+func TestFaultyPatchStopsANodeBeforeTheGrant(t *testing.T) {
+	c := newCluster(t, shape{os: "flatcar", controlPlanes: 1, kubelet: "maxPod: 250"})
+	controlPlane := c.newMachine("control-plane", "control-plane.ign", 10)
+	controlPlane.boot()
+	c.awaitReport(controlPlane, `unknown field "maxPod"`)
+	if output, err := c.builder("wait-for", "install-complete", "--timeout", "2s").CombinedOutput(); err == nil || !strings.Contains(string(output), "maxPod") {
+		t.Errorf("wait-for gave %v:\n%s", err, output)
+	}
+	if nodes, err := roster.Load(c.dir); err != nil || nodes.Founder.ID != "" {
+		t.Errorf("the roster is %+v, %v", nodes, err)
+	}
 }
 
 func TestFoundingHappensOnce(t *testing.T) {

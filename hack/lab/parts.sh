@@ -39,7 +39,7 @@ static_program() {
 debian() {
 	mmdebstrap --quiet --mode=root --variant="$1" --include="$2" \
 		--dpkgopt='path-exclude=/usr/share/doc/*' --dpkgopt='path-exclude=/usr/share/man/*' \
-		--dpkgopt='path-exclude=/usr/share/locale/*' bookworm "$3" http://deb.debian.org/debian
+		--dpkgopt='path-exclude=/usr/share/locale/*' bookworm "$3"
 }
 
 containerd2() {

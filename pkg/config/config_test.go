@@ -128,7 +128,9 @@ func TestEachFaultIsOneProblemOnItsLine(t *testing.T) {
 		{"mirrors: [{source: docker.io, mirror: a}, {source: index.docker.io/, mirror: b}]", "has a mirror already"},
 		{"pullSecret: hunter2", "not JSON"},
 		{"pullSecret: '{\"auths\": {\"a\": {\"auth\": \"hunter2\"}}}'", "the entry for \"a\" cannot be read"},
-		{"\tos: {}", "not valid YAML"},
+		{"\tos: {}", "line 5 is indented with a tab"},
+		{"```", "line 5 is a Markdown fence"},
+		{"os:\u00a0{name: fcos, channel: stable}", "line 5 has a no-break space"},
 		{"--- {a: b}", "a second YAML document"},
 	} {
 		t.Run(test.line, func(t *testing.T) {

@@ -81,7 +81,7 @@ func parseDocument(r *report, text []byte) (*yaml.Node, error) {
 		case err != nil:
 			parts := yamlError.FindStringSubmatch(err.Error())
 			line, _ := strconv.Atoi(parts[1])
-			return nil, fail(line, "not valid YAML: "+parts[2], "save it as UTF-8, indent with spaces, and check quotes and brackets from here on")
+			return nil, fail(line, "not valid YAML: "+parts[2], syntaxAdvice(text))
 		case isNull(document.Content[0]):
 		case root != nil:
 			return nil, fail(document.Line, "a second YAML document starts here", "keep one document in the file")
@@ -91,4 +91,16 @@ func parseDocument(r *report, text []byte) (*yaml.Node, error) {
 			root = document.Content[0]
 		}
 	}
+}
+
+// pasted matches what copying from a page or a chat brings along, and is hard to see.
+var pasted = regexp.MustCompile("(?m)^ *\t|\u00a0|^```")
+
+func syntaxAdvice(text []byte) string {
+	at := pasted.FindIndex(text)
+	if at == nil {
+		return "save it as UTF-8, and check indentation, quotes and brackets from here on"
+	}
+	advice := map[byte]string{'\t': "is indented with a tab, so use spaces", '`': "is a Markdown fence, so remove it"}[text[at[1]-1]]
+	return fmt.Sprintf("line %d %s", 1+bytes.Count(text[:at[0]], []byte("\n")), cmp.Or(advice, "has a no-break space, so type a plain one"))
 }

@@ -38,8 +38,16 @@ func (f *Fetcher) ensure(ctx context.Context, from origin, digest v1.Hash, downl
 func (f *Fetcher) attempt(ctx context.Context, from origin, transfer func() error) error {
 	for attempt := 1; ; attempt++ {
 		err := transfer()
-		if err == nil || ctx.Err() != nil {
-			return err
+		if err == nil {
+			return nil
+		}
+		// Transfers share connections and pulls, so one that was called off
+		// carries the failure that ended it.
+		if earlier, ok := errors.AsType[*Error](err); ok {
+			return earlier
+		}
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
 		}
 		if attempt == attempts || !brokeOff(err) {
 			return &Error{from, err}

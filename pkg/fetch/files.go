@@ -14,6 +14,9 @@ import (
 	"github.com/builder/builder/pkg/progress"
 )
 
+// largestFile keeps an answer without end from filling the disk.
+const largestFile = 2 << 30
+
 func (f *Fetcher) publishedChecksum(ctx context.Context, url string) (digest v1.Hash, err error) {
 	url += ".sha256"
 	from := f.mirrors.url(url)
@@ -49,7 +52,7 @@ func (f *Fetcher) pullFile(ctx context.Context, url string, digest v1.Hash) erro
 		defer response.Body.Close()
 		bar := f.display.Bar(path.Base(url), response.ContentLength)
 		defer bar.Close()
-		size, err = io.Copy(io.MultiWriter(out, bar), response.Body)
+		size, err = io.Copy(io.MultiWriter(out, bar), io.LimitReader(response.Body, largestFile))
 		return err
 	})
 	if err == nil && size > 0 {

@@ -84,7 +84,7 @@ func (f *Fetcher) pullImage(ctx context.Context, ref imageref.Ref, digest v1.Has
 		}
 		return f.cache.ReadBlob(digest)
 	}, digest, architecture)
-	if _, explained := errors.AsType[*Error](err); explained {
+	if _, explained := errors.AsType[*Error](err); explained || err != nil && ctx.Err() != nil {
 		return err
 	} else if err != nil {
 		return fmt.Errorf("%s: %w", ref, err)

@@ -1,5 +1,5 @@
 // Package nodeimage builds a pool's node image: one read-only ext4 file system
-// with the programs and the unpacked container images. docs/node-image.md has
+// with the programs and the unpacked container images. docs/nodes.md has
 // its layout.
 package nodeimage
 
@@ -15,6 +15,8 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"sync"
+	"time"
 
 	"github.com/Microsoft/hcsshim/ext4/tar2ext4"
 	"github.com/klauspost/compress/zstd"
@@ -64,10 +66,17 @@ type Builder struct {
 	Dir     assetdir.Dir
 	Cache   *cache.Cache
 	Display *progress.Display
+	// builds holds a func() (Image, error) by inputs, so pools that are alike share one.
+	builds sync.Map
 }
 
 // Build writes the image and its compressed copy, from the cache alone.
-func (b Builder) Build(ctx context.Context, pool string, spec Spec) (Image, error) {
+func (b *Builder) Build(ctx context.Context, pool string, spec Spec) (Image, error) {
+	once, _ := b.builds.LoadOrStore(fmt.Sprint(spec.Inputs()), sync.OnceValues(func() (Image, error) { return b.build(ctx, pool, spec) }))
+	return once.(func() (Image, error))()
+}
+
+func (b *Builder) build(ctx context.Context, pool string, spec Spec) (Image, error) {
 	contents, err := gather(ctx, b.Cache, spec)
 	if err != nil {
 		return Image{}, err
@@ -97,11 +106,20 @@ func (b Builder) Build(ctx context.Context, pool string, spec Spec) (Image, erro
 		return Image{}, fmt.Errorf("compress the node image of %s: %w", pool, err)
 	}
 	return image, errors.Join(
-		durable.Commit(plain, b.Dir.Path(assetdir.NodeImage(image.SHA256))),
-		durable.Commit(packed, b.Dir.Path(assetdir.NodeImageDownload(image.SHA256))))
+		commit(plain, b.Dir.Path(assetdir.NodeImage(image.SHA256))),
+		commit(packed, b.Dir.Path(assetdir.NodeImageDownload(image.SHA256))))
 }
 
-func (b Builder) writeFileSystem(out *os.File, pool string, contents *contents) error {
+// commit fixes the file's time, so that building an image that another pool has
+// already does not look to that pool like a change.
+func commit(staged *os.File, path string) error {
+	if err := os.Chtimes(staged.Name(), time.Time{}, time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC)); err != nil {
+		return err
+	}
+	return durable.Commit(staged, path)
+}
+
+func (b *Builder) writeFileSystem(out *os.File, pool string, contents *contents) error {
 	bar := b.Display.Bar("node image of "+pool, contents.estimatedSize)
 	defer bar.Close()
 	reader, writer := io.Pipe()
@@ -116,7 +134,7 @@ func (b Builder) writeFileSystem(out *os.File, pool string, contents *contents) 
 }
 
 // compress also hashes the image and flushes it to disk, all at once.
-func (b Builder) compress(packed, plain *os.File, pool string) (image Image, err error) {
+func (b *Builder) compress(packed, plain *os.File, pool string) (image Image, err error) {
 	info, err := plain.Stat()
 	if err != nil {
 		return image, err

@@ -91,7 +91,8 @@ func (r *Roster) Grant(machine Machine) error {
 	case r.Founder.ID == "":
 		r.Founder = machine
 	case r.Founder.ID != machine.ID:
-		return Refusal(fmt.Sprintf("an install on %s is founding the cluster", r.Founder.Name))
+		return Refusal(fmt.Sprintf("an install on %s is founding the cluster; if that one was wiped before it finished, remove %s",
+			r.Founder.Name, assetdir.ClusterState))
 	}
 	return nil
 }

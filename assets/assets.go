@@ -111,7 +111,11 @@ func (a *Assets) DOT() string { return a.graph.DOT() }
 
 // ImageList returns the selected pools' images, with no network and no secrets.
 func (a *Assets) ImageList(ctx context.Context) ([]imageref.Ref, error) {
-	if _, err := a.graph.Plan(ctx, imageLists(a.pools)...); err != nil {
+	var lists []graph.Asset
+	for _, pool := range a.pools {
+		lists = append(lists, pool.wants)
+	}
+	if _, err := a.graph.Plan(ctx, lists...); err != nil {
 		return nil, err
 	}
 	var images []imageref.Ref
@@ -131,23 +135,20 @@ func (a *Assets) Build(ctx context.Context, target string) ([]graph.Step, error)
 		return nil, err
 	}
 	defer unlock()
-	steps, err := a.graph.Build(ctx, a.Force, append(imageLists(a.pools), a.targets[target])...)
-	if err == nil && a.Pool == "" {
+	steps, err := a.graph.Build(ctx, a.Force, a.targets[target])
+	switch {
+	case a.lock == nil, err != nil && a.Update:
+		// A failed update must not swap pins that are cached for ones that are not.
+		return nil, err
+	case err != nil, target == Manifests:
+		// Neither a failure nor a look at the documents takes back a pin.
+		a.lock.RestoreRelease()
+	case a.Pool == "":
 		var wanted []lockfile.Wants
 		for _, pool := range a.pools {
 			wanted = append(wanted, pool.wants.Get())
 		}
 		a.lock.KeepOnly(wanted)
-	} else if err != nil && (a.lock == nil || a.Update) {
-		// A failed update must not swap pins that are cached for ones that are not.
-		return nil, err
 	}
 	return steps, errors.Join(err, a.lock.Save())
-}
-
-func imageLists(pools []poolAssets) (lists []graph.Asset) {
-	for _, pool := range pools {
-		lists = append(lists, pool.wants)
-	}
-	return lists
 }

@@ -15,15 +15,15 @@ source_for() {
 	[[ ! $(ip -4 route get "$1" 2>/dev/null) =~ src\ ([0-9.]+) ]] || addresses to "${BASH_REMATCH[1]}"
 }
 
-# candidates: best first. Without a machine network, that is the last boot's
-# address, then the one that faces the cluster.
+# candidates: best first. A member keeps its address; a new node takes one in a
+# machine network, else the one that faces the cluster.
 candidates() {
 	local network endpoint
+	[ ! -e "$state/attempt" ] || addresses to "$(<"$state/address")"
 	for network in $MACHINE_NETWORKS; do
 		addresses to "$network"
 	done
 	[ -z "$MACHINE_NETWORKS" ] || return 0
-	[ ! -e "$state/address" ] || addresses to "$(<"$state/address")"
 	if read -r endpoint _ < <(getent ahostsv4 "$ENDPOINT_HOST"); then
 		source_for "$endpoint"
 	fi
@@ -44,6 +44,13 @@ pick_name() {
 # IANA's dummy address, which no host has.
 no_address=192.0.0.8
 
+# A member's address may come later than another card's. etcd and the API's
+# certificate hold a control plane's, so there no other will do.
+while [ -e "$state/done" ] && [ -z "$(addresses to "$(<"$state/address")")" ] &&
+	{ [ "$POOL" = control-plane ] || [ $SECONDS -lt 60 ]; }; do
+	report waiting "for $(<"$state/address"), the address with which this node joined"
+	sleep 0.5
+done
 until read -r interface address <<<"$(candidates)" && [ -n "$address" ]; do
 	report waiting "for an IPv4 address${MACHINE_NETWORKS:+ in $MACHINE_NETWORKS}"
 	sleep 0.5

@@ -1,6 +1,6 @@
 #!/bin/bash
 # Makes this node a member of the cluster, or founds it. It may be killed at any
-# point: until "done" is on disk it starts afresh, and after that it never resets.
+# point: once "done" is on disk, it never resets.
 # shellcheck source=data/scripts/lib.sh
 . /etc/builder/lib.sh
 
@@ -47,10 +47,12 @@ await_turn() {
 
 undo_last_attempt() {
 	report resetting "after an attempt that did not finish"
-	# No one can have joined a founder, so it need not ask its own dead API.
-	[ ! -e "$state/founder" ] || rm -f /etc/kubernetes/admin.conf /etc/kubernetes/super-admin.conf
+	# The cluster holds nothing of this node's, so kubeadm need not ask it.
+	rm -f /etc/kubernetes/admin.conf /etc/kubernetes/super-admin.conf
 	kubeadm reset --force --cri-socket unix:///run/containerd/containerd.sock
-	rm -rf /var/lib/etcd/member "$state/attempt"
+	rm -rf /var/lib/etcd/member
+	sync
+	rm "$state/attempt"
 }
 
 # run_kubeadm COMMAND...: on failure, reports kubeadm's own last words.
@@ -89,10 +91,23 @@ open_cluster() {
 	remember opened
 }
 
-if [ ! -e "$state/done" ]; then
-	[ ! -e "$state/attempt" ] || undo_last_attempt
+# The cluster's quorum may count on this node's etcd, which a reset would wipe.
+has_joined_etcd() {
+	[ ! -e "$state/founder" ] && [ -e "$state/attempt" ] &&
+		{ [ -e /var/lib/etcd/member ] || [ -e /etc/kubernetes/manifests/etcd.yaml ]; }
+}
+
+become_member() {
 	prepare_documents
-	[ -e "$state/founder" ] || await_turn
+	if has_joined_etcd; then
+		report joining "from where kubeadm join stopped"
+		attempt join --skip-phases=preflight,kubelet-start
+		return
+	fi
+	[ ! -e "$state/attempt" ] || undo_last_attempt
+	# Another machine may have founded the cluster meanwhile, so ask again.
+	rm -f "$state/founder"
+	await_turn
 	if [ -e "$state/founder" ]; then
 		report founding "with kubeadm init"
 		attempt init --skip-phases=bootstrap-token,show-join-command --skip-token-print
@@ -100,7 +115,9 @@ if [ ! -e "$state/done" ]; then
 		report joining "with kubeadm join"
 		attempt join
 	fi
-fi
+}
+
+[ -e "$state/done" ] || become_member
 [ ! -e "$state/founder" ] || [ -e "$state/opened" ] || open_cluster
 
 # The server closes the control plane's config on this news, so it must arrive.

@@ -39,7 +39,13 @@ func TestFlatcarInstallsAndRebootsOffline(t *testing.T) {
 	run(t, compute.shell("ctr images ls -q | grep unused | xargs ctr images rm --sync"))
 	controlPlane.cutPower()
 	compute.cutPower()
+	// The control plane waits for its own address, though another comes first.
+	own := controlPlane.address
+	controlPlane.address = "192.0.2.99"
 	controlPlane.boot()
+	eventually(t, "it waits for its address", controlPlane.says("journalctl -u builder-identify", "waiting: for "+own))
+	controlPlane.address = own
+	run(t, controlPlane.shell("ip address add "+own+"/24 dev eth0"))
 	compute.boot()
 	c.awaitTraffic()
 	c.awaitInstall(controlPlane, compute)
@@ -91,7 +97,18 @@ func TestFoundingHappensOnce(t *testing.T) {
 	second.boot()
 	c.awaitReport(second, "an install on "+first.name+" is founding the cluster")
 	first.boot()
+	eventually(t, "the second's etcd is joining", second.says("ls /var/lib/etcd/member", "wal"))
+	second.cutPower()
+	second.boot()
 	c.awaitInstall(first, second)
+	c.awaitReport(second, "joined")
+
+	// As after a power cut just before "done": the quorum now needs its etcd.
+	run(t, second.shell("rm -f /var/lib/builder/{done,reported}"))
+	second.cutPower()
+	second.boot()
+	eventually(t, "it finishes its join", second.says("ls /var/lib/builder", "reported"))
+	check(t, second.says("journalctl -u builder-join | grep -c resetting: | sed s/^/resets=/", "resets=0")())
 	// With no compute replicas, the scheduler may use the control plane.
 	c.deploy(first, second)
 	c.awaitTraffic()

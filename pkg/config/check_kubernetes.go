@@ -83,7 +83,7 @@ func (c checker) checkEndpoint() {
 		k.Endpoint = "api." + c.Metadata.Name + "." + c.BaseDomain + ":6443"
 		return
 	}
-	parsed, ok := parseURL("https://"+strings.TrimPrefix(k.Endpoint, "https://"), "https")
+	parsed, ok := parseURL(withScheme(k.Endpoint), "https")
 	if !ok || parsed.Path != "" {
 		c.add(field, fmt.Sprintf("%q is not a host with an optional port", k.Endpoint), "write it as api.example.internal:6443 or 192.0.2.10:6443")
 		return

@@ -14,7 +14,7 @@ func (c checker) checkMirrors() {
 		field, m := item("mirrors", i), &c.Mirrors[i]
 		c.checkLocation(field+".source", m.Source, "registry.k8s.io or https://dl.k8s.io")
 		c.checkLocation(field+".mirror", m.Mirror, "mirror.example:5000/k8s or http://files.example/dl")
-		m.Source, m.Mirror = NormalPrefix(m.Source), strings.TrimRight(m.Mirror, "/")
+		m.Source, m.Mirror = NormalPrefix(m.Source), withScheme(strings.TrimRight(m.Mirror, "/"))
 		if seen[m.Source] {
 			c.add(field+".source", m.Source+" has a mirror already", "keep one of the two")
 		}
@@ -26,12 +26,16 @@ func (c checker) checkLocation(field, location, example string) {
 	if !c.required(field, location, "write it as "+example) {
 		return
 	}
-	if !strings.Contains(location, "://") {
-		location = "https://" + location
-	}
-	if _, ok := parseURL(location, "http", "https"); !ok {
+	if _, ok := parseURL(withScheme(location), "http", "https"); !ok {
 		c.add(field, "this is not a host with an optional scheme, port and path", "write it as "+example+"; registry passwords go in pullSecret")
 	}
+}
+
+func withScheme(location string) string {
+	if strings.Contains(location, "://") {
+		return location
+	}
+	return "https://" + location
 }
 
 // NormalPrefix spells the start of an image's name or of a URL without its

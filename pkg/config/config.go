@@ -135,7 +135,7 @@ type Pool struct {
 
 // Mirror replaces the prefix Source of an image or a URL when builder fetches it.
 type Mirror struct {
-	// Source has no scheme once loaded.
+	// Once loaded, Source has no scheme and Mirror has one.
 	Source string `yaml:"source"`
 	Mirror string `yaml:"mirror"`
 }

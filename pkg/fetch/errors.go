@@ -44,6 +44,9 @@ func (e *Error) explain() (cause, advice string) {
 			"Check the network and HTTPS_PROXY, name a reachable copy under `mirrors` in install-config.yaml, or use --offline if the cache holds everything."
 	}
 	advice = "Run the command again, or name another copy under `mirrors` in install-config.yaml."
+	if strings.Contains(e.cause.Error(), "SSRF protection") {
+		advice = "It points to a private address. If you trust it, list it under `mirrors` as its own mirror."
+	}
 	if answer, ok := errors.AsType[*transport.Error](e.cause); ok {
 		switch answer.StatusCode {
 		case http.StatusUnauthorized, http.StatusForbidden:

@@ -202,3 +202,27 @@ func TestAPageIsNoChecksum(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestMirrorMayKeepItsBlobsAtAPrivateAddress(t *testing.T) {
+	r := newRig(t)
+	storage := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if request.Header.Get("Authorization") != "" {
+			t.Error("the password went to the storage")
+		}
+		request.URL.RawQuery = "stored"
+		r.ServeHTTP(w, request)
+	}))
+	defer storage.Close()
+	host := strings.Replace(r.Address, "127.0.0.1", "localhost", 1)
+	r.config = strings.ReplaceAll(r.config, r.Address, host) + `pullSecret: '{"auths": {"` + host + `": {"auth": "dTpw"}}}'`
+	r.Intercept(func(w http.ResponseWriter, request *http.Request, next http.Handler) {
+		if strings.Contains(request.URL.Path, "/blobs/") && request.URL.RawQuery == "" {
+			http.Redirect(w, request, storage.URL+request.URL.Path, http.StatusTemporaryRedirect)
+		} else {
+			next.ServeHTTP(w, request)
+		}
+	})
+	if err := r.pull(wants); err != nil {
+		t.Error(err)
+	}
+}

@@ -45,6 +45,12 @@ func (f *Fetcher) pullFile(ctx context.Context, url string, digest v1.Hash) erro
 	from := f.mirrors.url(url)
 	var size int64
 	err := f.ensure(ctx, origin{url, hostOf(from)}, digest, func(out io.Writer) error {
+		// A small file first tells a dead host from a mirror that is slow to start on a large one.
+		if probe, err := f.get(ctx, from+".sha256"); err == nil {
+			_ = probe.Body.Close()
+		} else if errors.As(err, new(unreachable)) {
+			return err
+		}
 		response, err := f.get(ctx, from)
 		if err != nil {
 			return err

@@ -37,11 +37,7 @@ func (m mirrors) url(upstream string) string {
 	if index < 0 {
 		return upstream
 	}
-	mirrored := m[index].Mirror + strings.TrimPrefix(location, m[index].Source)
-	if !strings.Contains(mirrored, "://") {
-		return "https://" + mirrored
-	}
-	return mirrored
+	return m[index].Mirror + strings.TrimPrefix(location, m[index].Source)
 }
 
 // repository returns where to pull an image from.
@@ -60,14 +56,12 @@ func (m mirrors) repository(ref imageref.Ref) (name.Repository, error) {
 	return registry.Repo(path), nil
 }
 
-// plainHosts are those that the user wrote with http://.
-func (m mirrors) plainHosts() (hosts []string) {
-	for _, mirror := range m {
-		if parsed, err := url.Parse(mirror.Mirror); err == nil && parsed.Scheme == "http" {
-			hosts = append(hosts, parsed.Hostname())
-		}
-	}
-	return hosts
+// hasHost tells whether a mirror is on host, with one of the schemes.
+func (m mirrors) hasHost(host string, schemes ...string) bool {
+	return slices.ContainsFunc(m, func(mirror config.Mirror) bool {
+		parsed, err := url.Parse(mirror.Mirror)
+		return err == nil && strings.EqualFold(parsed.Hostname(), host) && slices.Contains(schemes, parsed.Scheme)
+	})
 }
 
 func hostOf(location string) string {

@@ -8,8 +8,8 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
-	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -38,16 +38,17 @@ type bodyError struct{ error }
 // patientTransport gives up fast on a dead host, waits for a busy one, and
 // keeps to TLS unless the user said otherwise.
 type patientTransport struct {
-	inner      http.RoundTripper
-	plainHosts []string
-	display    *progress.Display
-	answered   sync.Map
+	inner    http.RoundTripper
+	mirrors  mirrors
+	display  *progress.Display
+	answered sync.Map
 }
 
-func newTransport(plainHosts []string, display *progress.Display) *patientTransport {
-	return &patientTransport{plainHosts: plainHosts, display: display, inner: &http.Transport{
+func newTransport(m mirrors, display *progress.Display) *patientTransport {
+	return &patientTransport{mirrors: m, display: display, inner: &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
 		DialContext:         (&net.Dialer{Timeout: firstAnswer}).DialContext,
+		TLSHandshakeTimeout: firstAnswer,
 		ForceAttemptHTTP2:   true,
 		MaxIdleConnsPerHost: parallel,
 		ReadBufferSize:      64 << 10,
@@ -60,6 +61,23 @@ func (t *patientTransport) RoundTrip(request *http.Request) (*http.Response, err
 	if request.URL.Scheme == "http" && !t.mayBePlain(request) {
 		return nil, fmt.Errorf("%s is not in `mirrors` with http://, so only TLS is used", request.URL.Host)
 	}
+	response, err := t.sendUntilNotBusy(request)
+	if err != nil {
+		return nil, err
+	}
+	// The registry client refuses a redirect to a private address, which is where
+	// a site's mirror often keeps its blobs. The digest vouches for what comes back.
+	storage, err := response.Location()
+	if err != nil || response.StatusCode/100 != 3 || storage.Host == request.URL.Host ||
+		!strings.Contains(request.URL.Path, "/blobs/") || !t.mirrors.hasHost(request.URL.Hostname(), "http", "https") {
+		return response, nil //nolint:nilerr // It is no redirect.
+	}
+	_ = response.Body.Close()
+	anonymous := &http.Request{Method: request.Method, URL: storage, Header: http.Header{}, Response: response}
+	return t.sendUntilNotBusy(anonymous.WithContext(request.Context()))
+}
+
+func (t *patientTransport) sendUntilNotBusy(request *http.Request) (*http.Response, error) {
 	for retry := 0; ; retry++ {
 		response, err := t.send(request)
 		if err != nil {
@@ -83,13 +101,13 @@ func (t *patientTransport) mayBePlain(request *http.Request) bool {
 	host := request.URL.Hostname()
 	address, _ := netip.ParseAddr(host)
 	redirectedFromPlain := request.Response != nil && request.Response.Request.URL.Scheme == "http"
-	return host == "localhost" || address.IsLoopback() || slices.Contains(t.plainHosts, host) || redirectedFromPlain
+	return host == "localhost" || address.IsLoopback() || t.mirrors.hasHost(host, "http") || redirectedFromPlain
 }
 
 func (t *patientTransport) send(request *http.Request) (*http.Response, error) {
 	patience := firstAnswer
 	_, known := t.answered.Load(request.URL.Host)
-	if known {
+	if known || request.Response != nil {
 		patience = stall
 	}
 	ctx, cancel := context.WithCancelCause(request.Context())

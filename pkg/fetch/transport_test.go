@@ -18,7 +18,7 @@ func (n network) RoundTrip(request *http.Request) (*http.Response, error) { retu
 
 func get(t *testing.T, url string, hosts network) error {
 	t.Helper()
-	transport := newTransport([]string{"plain.example"}, progress.New(io.Discard))
+	transport := newTransport(mirrors{{Mirror: "http://plain.example"}, {Mirror: "https://10.0.0.1:5000"}}, progress.New(io.Discard))
 	transport.inner = hosts
 	response, err := (&http.Client{Transport: transport}).Get(url)
 	if err != nil {

@@ -69,7 +69,9 @@ type contents struct {
 // Lock is the lock file in memory. It is safe for concurrent use.
 type Lock struct {
 	path string
-	mu   sync.Mutex
+	// stored is the release that the file had.
+	stored release.Release
+	mu     sync.Mutex
 	contents
 }
 
@@ -81,7 +83,7 @@ func Load(dir assetdir.Dir) (*Lock, error) {
 	}
 	pins := NewPins()
 	pins.Add(lock.Pins)
-	lock.Version, lock.Pins = formatVersion, pins
+	lock.Version, lock.Pins, lock.stored = formatVersion, pins, lock.Release
 	return lock, nil
 }
 
@@ -101,6 +103,13 @@ func (l *Lock) PinRelease(kubernetes string) release.Release {
 		l.Release = release.For(kubernetes)
 	}
 	return l.Release
+}
+
+// RestoreRelease undoes PinRelease, if the file had a release.
+func (l *Lock) RestoreRelease() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.Release = cmp.Or(l.stored, l.Release)
 }
 
 // PinCA records the cluster's CA, or fails if the lock has another. An empty

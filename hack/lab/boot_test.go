@@ -11,9 +11,7 @@ import (
 )
 
 func TestFlatcarInstallsAndRebootsOffline(t *testing.T) {
-	// Each kubelet collects every image that it may, as soon as it starts.
-	c := newCluster(t, shape{os: "flatcar", controlPlanes: 1, compute: 1,
-		kubelet: "imageGCHighThresholdPercent: 1, imageGCLowThresholdPercent: 0, imageMinimumGCAge: 1ms"})
+	c := newCluster(t, shape{os: "flatcar", controlPlanes: 1, compute: 1, kubelet: "imageMinimumGCAge: 1ms"})
 	controlPlane, compute := c.newMachine("control-plane", "master.ign", 10), c.newMachine("compute", "worker.ign", 20)
 	controlPlane.boot()
 	compute.boot()
@@ -25,10 +23,9 @@ func TestFlatcarInstallsAndRebootsOffline(t *testing.T) {
 	if tree != appTree {
 		t.Errorf("the container has\n%s\nwant\n%s", tree, appTree)
 	}
-	check(t, compute.says("journalctl -u kubelet", "Image garbage collection failed")())
 	images := run(t, compute.shell("ctr images ls -q"))
 	if !strings.Contains(images, unusedImage) || strings.Contains(images, "etcd") || strings.Contains(images, "kube-apiserver") {
-		t.Errorf("compute should keep its unused image, and have none of the control plane's:\n%s", images)
+		t.Errorf("compute should have its own image, and none of the control plane's:\n%s", images)
 	}
 	check(t, compute.says("cat /var/home/core/.ssh/authorized_keys.d/*", sshKey)())
 	c.awaitReport(controlPlane, "joined")
@@ -49,6 +46,13 @@ func TestFlatcarInstallsAndRebootsOffline(t *testing.T) {
 	compute.boot()
 	c.awaitTraffic()
 	c.awaitInstall(controlPlane, compute)
+	check(t, compute.says("ctr images ls -q", unusedImage)())
+
+	// Under disk pressure kubelet removes the unused image that has lost its pin, and only that.
+	run(t, compute.shell(`ctr images ls -q | grep unpinned | xargs -I {} ctr images label {} io.cri-containerd.pinned= &&
+		sed -i 's/imagefs.available: .*/imagefs.available: 99%/' /var/lib/kubelet/config.yaml && systemctl restart containerd kubelet`))
+	eventually(t, "kubelet collects images", compute.says("ctr images ls -q | grep -c unpinned | sed s/^/left=/", "left=0"))
+	eventually(t, "kubelet has finished collecting", compute.says("journalctl -u kubelet", "must evict pod"))
 	check(t, compute.says("ctr images ls -q", unusedImage)())
 }
 

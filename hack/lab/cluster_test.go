@@ -19,7 +19,7 @@ import (
 )
 
 // The patches and containerdConfig are what a machine that is only namespaces
-// needs: it may not change the host's limits.
+// needs: it may not change the host's limits, and shares the host's disk.
 const configTemplate = `apiVersion: v1
 metadata: {name: lab}
 os: {name: %[1]s}
@@ -32,7 +32,7 @@ kubernetes:
     - {kind: KubeProxyConfiguration, conntrack: {maxPerCore: 0}}
     - {kind: InitConfiguration, nodeRegistration: &preflight {ignorePreflightErrors: [SystemVerification]}}
     - {kind: JoinConfiguration, nodeRegistration: *preflight}
-    - {kind: KubeletConfiguration, failSwapOn: false, evictionHard: {nodefs.available: 0%%, imagefs.available: 0%%}}
+    - {kind: KubeletConfiguration, failSwapOn: false, imageGCHighThresholdPercent: 100, evictionHard: {nodefs.available: 0%%, imagefs.available: 0%%}}
     - {kind: KubeletConfiguration, %[3]s}
 controlPlane:
   replicas: %[4]d
@@ -40,7 +40,7 @@ controlPlane:
     [plugins."io.containerd.grpc.v1.cri"]
     restrict_oom_score_adj = true
 compute:
-  - {replicas: %[5]d, containerdConfig: *containerd, images: ["unused:v1"]}
+  - {replicas: %[5]d, containerdConfig: *containerd, images: ["unused:v1", "unpinned:v1"]}
 images: ["` + string(mirror.SampleApp) + `"]
 %[6]s
 `
@@ -66,10 +66,8 @@ type cluster struct {
 func newCluster(t *testing.T, s shape) *cluster {
 	t.Helper()
 	c := &cluster{t: t, dir: assetdir.Dir(t.TempDir()), os: standIn(t, s.os)}
-	// Without its own setting, a kubelet must not collect images because the host's disk is full.
-	kubelet := cmp.Or(s.kubelet, "imageGCHighThresholdPercent: 100")
 	write(t, c.dir.Path(assetdir.InstallConfig),
-		fmt.Sprintf(configTemplate, s.os, cmp.Or(s.port, 22623), kubelet, s.controlPlanes, s.compute, upstream().Config()+s.extra))
+		fmt.Sprintf(configTemplate, s.os, cmp.Or(s.port, 22623), s.kubelet, s.controlPlanes, s.compute, upstream().Config()+s.extra))
 	check(t, upstream().Resume())
 	start := time.Now()
 	run(t, c.builder("create", "ignition-configs"))

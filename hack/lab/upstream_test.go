@@ -13,6 +13,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/builder/builder/hack/mirror"
+	"github.com/builder/builder/pkg/imageref"
 	"github.com/builder/builder/pkg/release"
 )
 
@@ -44,7 +45,9 @@ var upstream = sync.OnceValue(func() *mirror.Mirror {
 	// containerd would also run the 386 image, which the node image leaves out.
 	other := mirror.Layer(mirror.File("other", "another architecture"))
 	mirror.Must(0, m.Push(mirror.SampleApp, mirror.Index(mirror.Image("386", nil, other), app(base), mirror.Image("arm64", nil, other))))
-	mirror.Must(0, m.Push(unusedImage, mirror.Image("amd64", nil, other)))
+	for _, ref := range []imageref.Ref{unusedImage, "docker.io/library/unpinned:v1"} {
+		mirror.Must(0, m.Push(ref, mirror.Image("amd64", []string{string(ref)}, other)))
+	}
 
 	for _, download := range r.Downloads("amd64") {
 		if download.Name != release.CNIPlugins {

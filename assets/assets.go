@@ -76,7 +76,7 @@ func New(options Options) (*Assets, error) {
 	}
 	a.nodeImages = &nodeimage.Builder{Dir: a.Dir, Cache: a.Cache, Display: a.Display}
 	a.cluster = a.wireCluster()
-	members := map[string][]graph.Asset{IgnitionConfigs: {a.cluster.serverCA}}
+	members := map[string][]graph.Asset{IgnitionConfigs: {a.cluster.gitIgnore, a.cluster.serverCA}, Manifests: {a.cluster.gitIgnore}}
 	for _, pool := range a.Config.Pools() {
 		wired := a.wirePool(pool)
 		if a.Pool != "" && pool.Name != only.Name {
@@ -92,7 +92,7 @@ func New(options Options) (*Assets, error) {
 	}
 	a.targets = map[string]graph.Asset{}
 	for _, name := range Targets {
-		a.targets[name] = graph.Target(a.graph, name, append(members[name], a.cluster.gitIgnore)...)
+		a.targets[name] = graph.Target(a.graph, name, members[name]...)
 	}
 	return a, nil
 }

@@ -15,11 +15,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"sync"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/builder/builder/pkg/durable"
+	"github.com/builder/builder/pkg/memo"
 	"github.com/builder/builder/pkg/oci"
 )
 
@@ -33,8 +33,8 @@ const (
 // Cache is a folder of files that are named by their SHA-256.
 type Cache struct {
 	dir string
-	// checks holds a func() error by path, so each file is hashed once a run.
-	checks sync.Map
+	// checks is by path, so each file is hashed once a run.
+	checks memo.Map[struct{}]
 }
 
 // New returns the cache at dir, else at BUILDER_CACHE_DIR, else in the user's
@@ -86,10 +86,9 @@ func (c *Cache) Ensure(ctx context.Context, digest v1.Hash, fill func(io.Writer)
 }
 
 func (c *Cache) verifyOnce(path string, digest v1.Hash) error {
-	check, _ := c.checks.LoadOrStore(path, sync.OnceValue(func() error { return verify(path, digest) }))
-	err := check.(func() error)()
+	_, err := c.checks.Do(path, func() (struct{}, error) { return struct{}{}, verify(path, digest) })
 	if err != nil {
-		c.checks.Delete(path)
+		c.checks.Forget(path)
 	}
 	return err
 }
@@ -128,7 +127,7 @@ func (c *Cache) ensure(ctx context.Context, folder string, digest v1.Hash, fill 
 		return err
 	}
 	defer unlock()
-	c.checks.Delete(path)
+	c.checks.Forget(path)
 	if err := c.verifyOnce(path, digest); !errors.Is(err, ErrMissing) {
 		return err
 	}
@@ -148,6 +147,6 @@ func (c *Cache) ensure(ctx context.Context, folder string, digest v1.Hash, fill 
 	if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o755), durable.Commit(staged, path)); err != nil {
 		return err
 	}
-	c.checks.Store(path, func() error { return nil })
+	c.checks.Set(path, struct{}{})
 	return nil
 }

@@ -12,11 +12,11 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
-	"golang.org/x/sync/singleflight"
 
 	"github.com/builder/builder/pkg/cache"
 	"github.com/builder/builder/pkg/config"
 	"github.com/builder/builder/pkg/lockfile"
+	"github.com/builder/builder/pkg/memo"
 	"github.com/builder/builder/pkg/progress"
 )
 
@@ -33,11 +33,10 @@ type Fetcher struct {
 	client  *http.Client
 	puller  *remote.Puller
 	slots   *semaphore.Weighted
-	// resolved holds a func() (v1.Hash, error) by name, so that pools agree on
-	// a tag and ask for it once.
-	resolved sync.Map
-	// pulling lets pools share the pull of an image.
-	pulling singleflight.Group
+	// resolved makes pools agree on a tag, and ask for it once.
+	resolved memo.Map[v1.Hash]
+	// pulled lets pools share the pull of an image.
+	pulled memo.Map[struct{}]
 }
 
 // New returns a fetcher that uses the config's mirrors and credentials.
@@ -101,8 +100,7 @@ func (f *Fetcher) resolveOnline(ctx context.Context, wants lockfile.Wants) (lock
 	group.SetLimit(2 * parallel)
 	resolve := func(name string, ask func() (v1.Hash, error), keep func(v1.Hash)) {
 		group.Go(func() error {
-			once, _ := f.resolved.LoadOrStore(name, sync.OnceValues(ask))
-			digest, err := once.(func() (v1.Hash, error))()
+			digest, err := f.resolved.Do(name, ask)
 			if err == nil {
 				mu.Lock()
 				defer mu.Unlock()
@@ -144,8 +142,8 @@ func (f *Fetcher) Pull(ctx context.Context, architecture string, pins lockfile.P
 	}
 	for ref, digest := range pins.Images {
 		pull(string(ref), func() error {
-			_, err, _ := f.pulling.Do(string(ref.At(digest.String()))+" "+architecture, func() (any, error) {
-				return nil, f.pullImage(groupCtx, ref, digest, architecture)
+			_, err := f.pulled.Do(string(ref.At(digest.String()))+" "+architecture, func() (struct{}, error) {
+				return struct{}{}, f.pullImage(groupCtx, ref, digest, architecture)
 			})
 			return err
 		})

@@ -15,7 +15,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"sync"
 	"time"
 
 	"github.com/Microsoft/hcsshim/ext4/tar2ext4"
@@ -26,6 +25,7 @@ import (
 	"github.com/builder/builder/pkg/cache"
 	"github.com/builder/builder/pkg/durable"
 	"github.com/builder/builder/pkg/lockfile"
+	"github.com/builder/builder/pkg/memo"
 	"github.com/builder/builder/pkg/progress"
 )
 
@@ -66,14 +66,13 @@ type Builder struct {
 	Dir     assetdir.Dir
 	Cache   *cache.Cache
 	Display *progress.Display
-	// builds holds a func() (Image, error) by inputs, so pools that are alike share one.
-	builds sync.Map
+	// builds is by inputs, so pools that are alike share one.
+	builds memo.Map[Image]
 }
 
 // Build writes the image and its compressed copy, from the cache alone.
 func (b *Builder) Build(ctx context.Context, pool string, spec Spec) (Image, error) {
-	once, _ := b.builds.LoadOrStore(fmt.Sprint(spec.Inputs()), sync.OnceValues(func() (Image, error) { return b.build(ctx, pool, spec) }))
-	return once.(func() (Image, error))()
+	return b.builds.Do(fmt.Sprint(spec.Inputs()), func() (Image, error) { return b.build(ctx, pool, spec) })
 }
 
 func (b *Builder) build(ctx context.Context, pool string, spec Spec) (Image, error) {

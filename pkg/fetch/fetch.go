@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"sync"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -29,10 +28,10 @@ type Fetcher struct {
 	display *progress.Display
 	offline bool
 
-	mirrors mirrors
-	client  *http.Client
-	puller  *remote.Puller
-	slots   *semaphore.Weighted
+	mirrors   mirrors
+	transport *patientTransport
+	puller    *remote.Puller
+	slots     *semaphore.Weighted
 	// resolved makes pools agree on a tag, and ask for it once.
 	resolved memo.Map[v1.Hash]
 	// pulled lets pools share the pull of an image.
@@ -52,7 +51,7 @@ func New(c *config.Config, store *cache.Cache, display *progress.Display) (*Fetc
 	)
 	return &Fetcher{
 		cache: store, display: display, mirrors: c.Mirrors,
-		client: &http.Client{Transport: transport}, puller: puller, slots: semaphore.NewWeighted(parallel),
+		transport: transport, puller: puller, slots: semaphore.NewWeighted(parallel),
 	}, err
 }
 
@@ -84,7 +83,7 @@ func (f *Fetcher) Resolve(ctx context.Context, wants lockfile.Wants) (lockfile.P
 func (f *Fetcher) resolveOffline(_ context.Context, wants lockfile.Wants) (lockfile.Pins, error) {
 	known, err := f.cache.Names()
 	if err != nil {
-		return known, err
+		return lockfile.Pins{}, err
 	}
 	found, missing := known.LookUp(wants)
 	if names := missing.Names(); len(names) > 0 {

@@ -51,10 +51,14 @@ func newRig(t *testing.T) *rig {
 
 func (r *rig) cache() *cache.Cache { return mirror.Must(cache.New(r.cacheDir)) }
 
+func (r *rig) fetcher() *fetch.Fetcher {
+	c := mirror.Must(config.Parse(".", []byte("apiVersion: v1\nmetadata: {name: a}\nbaseDomain: b\nserver: {url: \"https://c\"}\n"+r.config)))
+	return mirror.Must(fetch.New(c, r.cache(), progress.New(&r.log)))
+}
+
 // pull is one run of builder. Whatever it pulled must then be whole offline.
 func (r *rig) pull(wants lockfile.Wants) error {
-	c := mirror.Must(config.Parse(".", []byte("apiVersion: v1\nmetadata: {name: a}\nbaseDomain: b\nserver: {url: \"https://c\"}\n"+r.config)))
-	fetcher := mirror.Must(fetch.New(c, r.cache(), progress.New(&r.log)))
+	fetcher := r.fetcher()
 	pins, err := fetcher.Resolve(r.t.Context(), wants)
 	if err != nil {
 		return err
@@ -224,5 +228,32 @@ func TestMirrorMayKeepItsBlobsAtAPrivateAddress(t *testing.T) {
 	})
 	if err := r.pull(wants); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestAHostIsAskedForTheChecksumFirstAndOnce(t *testing.T) {
+	const want = "GET /files/dl.k8s.io/tool.sha256; GET /files/dl.k8s.io/tool"
+	for _, locked := range []bool{false, true} {
+		r := newRig(t)
+		r.TakeRequests()
+		fetcher := r.fetcher()
+		pins := mirror.Must(fetcher.Resolve(t.Context(), lockfile.Wants{Downloads: wants.Downloads}))
+		if locked {
+			r.TakeRequests()
+			fetcher = r.fetcher()
+		}
+		mirror.Must(0, fetcher.Pull(t.Context(), "amd64", pins))
+		if got := strings.Join(r.TakeRequests(), "; "); got != want {
+			t.Errorf("with locked %v, got %s", locked, got)
+		}
+	}
+}
+
+func TestDamagedCacheIndexPinsNothing(t *testing.T) {
+	r := newRig(t)
+	damaged := `{"version": 1, "images": {"registry.example/theirs:v1": "` + mirror.Must(index.Digest()).String() + `"}, "files": 7}`
+	mirror.Must(0, os.WriteFile(r.cacheDir+"/builder-cache.json", []byte(damaged), 0o644))
+	if pins, err := fetch.Offline(r.cache()).Resolve(t.Context(), wants); err == nil || len(pins.Images) > 0 {
+		t.Errorf("got %v, %v", pins, err)
 	}
 }

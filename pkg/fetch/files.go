@@ -45,10 +45,7 @@ func (f *Fetcher) pullFile(ctx context.Context, url string, digest v1.Hash) erro
 	from := f.mirrors.url(url)
 	var size int64
 	err := f.ensure(ctx, origin{url, hostOf(from)}, digest, func(out io.Writer) error {
-		// A small file first tells a dead host from a mirror that is slow to start on a large one.
-		if probe, err := f.get(ctx, from+".sha256"); err == nil {
-			_ = probe.Body.Close()
-		} else if errors.As(err, new(unreachable)) {
+		if err := f.reach(ctx, from); err != nil {
 			return err
 		}
 		response, err := f.get(ctx, from)
@@ -67,12 +64,27 @@ func (f *Fetcher) pullFile(ctx context.Context, url string, digest v1.Hash) erro
 	return err
 }
 
+// reach asks a new host for a small file first, which tells a dead host from a
+// mirror that is slow to start on a large one.
+func (f *Fetcher) reach(ctx context.Context, url string) error {
+	if f.transport.hasAnswered(hostOf(url)) {
+		return nil
+	}
+	probe, err := f.get(ctx, url+".sha256")
+	if err == nil {
+		_ = probe.Body.Close()
+	} else if errors.As(err, new(unreachable)) {
+		return err
+	}
+	return nil
+}
+
 func (f *Fetcher) get(ctx context.Context, url string) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return nil, err
 	}
-	response, err := f.client.Do(request)
+	response, err := (&http.Client{Transport: f.transport}).Do(request)
 	if err != nil {
 		return nil, err
 	}

@@ -104,9 +104,14 @@ func (t *patientTransport) mayBePlain(request *http.Request) bool {
 	return host == "localhost" || address.IsLoopback() || t.mirrors.hasHost(host, "http") || redirectedFromPlain
 }
 
+func (t *patientTransport) hasAnswered(host string) bool {
+	_, known := t.answered.Load(host)
+	return known
+}
+
 func (t *patientTransport) send(request *http.Request) (*http.Response, error) {
 	patience := firstAnswer
-	_, known := t.answered.Load(request.URL.Host)
+	known := t.hasAnswered(request.URL.Host)
 	if known || request.Response != nil {
 		patience = stall
 	}

@@ -1,8 +1,6 @@
 package assets_test
 
 import (
-	"bytes"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -10,10 +8,6 @@ import (
 	"time"
 
 	"github.com/coreos/ignition/v2/config/v3_4"
-	"github.com/google/go-containerregistry/pkg/v1/static"
-	"github.com/google/go-containerregistry/pkg/v1/tarball"
-	"github.com/google/go-containerregistry/pkg/v1/types"
-	"github.com/klauspost/compress/zstd"
 	"github.com/vincent-petithory/dataurl"
 
 	"github.com/builder/builder/hack/fixture"
@@ -115,25 +109,4 @@ func TestSecretsStayWhereTheyBelong(t *testing.T) {
 
 func nodeImages(site fixture.Site) []string {
 	return mirror.Must(filepath.Glob(site.Dir.Path(assetdir.NodeImage("*"))))
-}
-
-func TestNodeImageHoldsEachLayerOnceWhateverItsPacking(t *testing.T) {
-	site := fixture.New(t)
-	packed := mirror.Must(zstd.NewWriter(nil)).EncodeAll(mirror.Tar(mirror.File("z", "in a zstd layer")), nil)
-	zstdLayer := mirror.Must(tarball.LayerFromOpener(func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(packed)), nil }))
-	plainLayer := static.NewLayer(mirror.Tar(mirror.File("p", "in a plain layer")), types.OCIUncompressedLayer)
-	site.Check(site.Upstream.Push("registry.example/one:v1", mirror.Image("amd64", nil, zstdLayer, plainLayer)))
-	site.Check(site.Upstream.Push("registry.example/two:v1", mirror.Image("amd64", nil, plainLayer, zstdLayer)))
-	site.Build("compute: []\nimages: [registry.example/one:v1, registry.example/two:v1]")
-
-	path := nodeImages(site)[0]
-	image := site.Read(path)
-	for _, text := range []string{"in a zstd layer", "in a plain layer", "sample base for amd64", "sample kubelet for amd64", "sample cni-plugins for amd64", "kubelet_exec_t"} {
-		if count := strings.Count(image, text); count != 1 {
-			t.Errorf("the node image holds %q %d times", text, count)
-		}
-	}
-	if unpacked := mirror.Must(mirror.Must(zstd.NewReader(nil)).DecodeAll([]byte(site.Read(path+".zst")), nil)); string(unpacked) != image {
-		t.Error("the download is not the image")
-	}
 }

@@ -1,70 +1,105 @@
 #!/bin/bash
 # Installs the node image's programs and hands its layers to containerd. At a
 # later boot it restores whatever has gone. It may be killed at any point.
-# shellcheck source=data/scripts/lib.sh
-. /etc/builder/lib.sh
-
-export CONTAINERD_NAMESPACE=k8s.io CONTAINERD_SUPPRESS_DEPRECATION_WARNINGS=1
-image=/run/builder-load
-# Beside the snapshots, so that a layer moves there by a rename.
-staging=/var/lib/containerd/builder-staging
-
-# each COMMAND...: runs it for every line of input, several at once.
-each() { xargs --no-run-if-empty --max-procs="$(($(nproc) * 2))" "$@"; }
-
-# finished STEP: whether it was completed for this node image.
-finished() { grep -qsx "$NODE_IMAGE_SHA256" "$state/$1"; }
-
-install_programs() {
-	cp -a --remove-destination "$image"/bin/* "$BIN_DIR"
-	cp -a --remove-destination "$image"/cni/* /opt/cni/bin
-}
+# shellcheck source=data/scripts/parts.sh
+. /etc/builder/parts.sh
 
 missing_snapshots() {
-	grep -vf <(ctr snapshots ls | sed -n 's/^\(sha256:[0-9a-f]*\) .*Committed *$/^\1/p') "$image/snapshots.txt" || true
+	grep -vf <(ctr snapshots ls | sed -n 's/^\(sha256:[0-9a-f]*\) .*Committed *$/^\1/p') "$index/snapshots.txt" || true
 }
 
-missing_names() { grep -vxFf <(ctr images ls --quiet) "$image/names.txt" || true; }
+missing_names() { cut -d ' ' -f 1,2 "$index/images.txt" | tr ' ' '\n' | grep -vxFf <(ctr images ls --quiet) || true; }
 
-# register CHAIN_ID PARENT: commits last, or a kill would leave an empty layer.
-register() {
-	local active=builder-$1 mounts
-	if ! mounts=$(ctr snapshots prepare --target /mnt "$active" ${2:+"$2"} 2>/dev/null); then
-		ctr snapshots rm "$active" || true
-		mounts=$(ctr snapshots prepare --target /mnt "$active" ${2:+"$2"})
-	fi
+# prepare KEY [PARENT]: prints the folder of an active snapshot, emptied if an
+# earlier try left it.
+prepare() {
+	local mounts
+	mounts=$(ctr snapshots prepare --target /mnt "$@" 2>&1) || mounts=$(ctr snapshots mounts /mnt "$1" 2>/dev/null) ||
+		fail "containerd gave no snapshot $1: $(ctr snapshots prepare "$@" 2>&1)"
 	[[ $mounts =~ upperdir=([^,]+) || $mounts =~ bind\ (/[^ ]+) ]] || fail "containerd gave no folder for a layer: $mounts"
-	mv -T "$staging/${1#sha256:}" "${BASH_REMATCH[1]}"
-	sync "${BASH_REMATCH[1]%/*}"
-	ctr snapshots commit "$1" "$active"
+	find "${BASH_REMATCH[1]}" -mindepth 1 -delete
+	echo "${BASH_REMATCH[1]}"
 }
 
-# The unit has its own mount namespace, so this ends with the script.
-mount -t ext4 -o loop,ro,nodev,nosuid,noexec "$node_image" "$image"
+# extract FILE FOLDER. builder wrote each path, and none leads through a symlink,
+# so tar need not hold symlinks back for the end.
+extract() {
+	local problem
+	mkdir -p "$2"
+	problem=$(cd "$2" && tar --extract --file "$1" --absolute-names --numeric-owner --blocking-factor 512 --warning=no-timestamp 2>&1 &&
+		{ [ ! -e xattrs ] || setfattr --no-dereference --restore=xattrs 2>&1; }) ||
+		fail "cannot copy a part of the node image to $2: ${problem%%$'\n'*}"
+}
 
-snapshots=$(missing_snapshots)
-! finished loaded || [ -n "$snapshots$(missing_names)" ] || exit 0
+# stage NAME FILE: copies a part out for each missing snapshot that it fills.
+stage() {
+	local chain part
+	[[ $1 != program-* ]] || extract "$2" "$staging/$1"
+	while read -r chain _ part _; do
+		[ "$part" != "$1" ] || extract "$2" "$staging/${chain#sha256:}"
+	done <"$staging/missing"
+	echo
+}
 
-report loading "the node image"
-rm -rf "$state/loaded" "$staging"
-mkdir -p "$staging" "$BIN_DIR" /opt/cni/bin
-# Once only, so that programs which an operator has upgraded stay.
-finished installed || install_programs &
-programs=$!
-# Naming xattr makes losing one, such as a directory's opacity, an error.
-cut -d ' ' -f 1 <<<"$snapshots" | sed 's/^sha256://' | each -I {} cp -a --preserve=xattr "$image/layers/{}" "$staging"
-wait "$programs"
-sync -f "$staging" "$BIN_DIR" /opt/cni/bin
-remember installed "$NODE_IMAGE_SHA256"
+# flush: has the disk write while parts are still being copied, and after the last.
+flush() {
+	while read -r; do
+		while read -r -t 0 && read -r; do :; done
+		sync -f "$staging"
+	done
+}
 
-while read -r chain parent; do
-	[ -z "$chain" ] || register "$chain" "$parent"
-done <<<"$snapshots"
-rmdir "$staging"
+# register CHAIN_ID DEPTH PART [PARENT]: commits last, or a kill would leave an empty layer.
+register() {
+	local folder
+	folder=$(prepare "builder-$1" "${@:4}") || exit
+	mv -T "$staging/${1#sha256:}/fs" "$folder"
+	sync "$folder" "${folder%/*}"
+	ctr snapshots commit "$1" "builder-$1"
+}
 
-ctr images import --no-unpack --platform "linux/$ARCHITECTURE" "$image/images.tar" >/dev/null
-each -I {} ctr images label {} io.cri-containerd.pinned=pinned <"$image/names.txt" >/dev/null
-# From here each image holds its layers, and they go when it goes.
-sed 's/ / containerd.io\/gc.ref.snapshot.overlayfs=/' "$image/configs.txt" | each -L 1 ctr content label >/dev/null
-cut -d ' ' -f 1 "$image/snapshots.txt" | each -I {} ctr snapshots label {} containerd.io/gc.root= >/dev/null
-remember loaded "$NODE_IMAGE_SHA256"
+install_programs() {
+	mkdir -p "$BIN_DIR" /opt/cni/bin
+	mv -f "$staging"/program-*/bin/* "$BIN_DIR"
+	mv -f "$staging"/program-*/cni/* /opt/cni/bin
+	sync -f "$BIN_DIR" /opt/cni/bin
+	remember installed "$NODE_IMAGE_SHA256"
+}
+
+# wanted: the lines of parts.txt that the node lacks. Programs come once only,
+# so that those which an operator has upgraded stay.
+wanted() {
+	grep -f <(
+		cut -d ' ' -f 3 "$staging/missing"
+		finished installed || echo ^program-
+	) /etc/builder/parts.txt || true
+}
+
+load() {
+	local jobs=$(($(nproc) + 1)) file depth
+	! finished loaded || [ -n "$(missing_snapshots)$(missing_names)" ] || exit 0
+	report loading "the node image" &
+	rm -rf "$state/loaded" "$state/kept" "$index"
+	mkdir -p "$kept"
+	mount_disk
+	# In a snapshot, files get the file system and the label that a pull gives them.
+	staging=$(prepare builder-staging) || exit
+	export staging
+	file=$(grep '^index ' /etc/builder/parts.txt | each 1 "$0" obtain) || exit
+	extract "${file#* }" "$index"
+	missing_snapshots >"$staging/missing"
+	wait
+
+	wanted | each "$jobs" "$0" obtain | each "$jobs" "$0" stage | flush || exit
+	finished installed || install_programs
+	for ((depth = 0; ; depth++)); do
+		grep -q "^[^ ]* $depth " "$index/snapshots.txt" || break
+		sed -n "/^[^ ]* $depth /p" "$staging/missing" | each $((jobs * 2)) "$0" register || exit
+	done
+	ctr images import --no-unpack --platform "linux/$ARCHITECTURE" "$index/images.tar" >/dev/null
+	sed 's/ .*/ io.cri-containerd.pinned=pinned/' "$index/images.txt" | each $((jobs * 2)) ctr images label >/dev/null
+	sync -f "$index"
+	remember loaded "$NODE_IMAGE_SHA256"
+}
+
+"${@:-load}"

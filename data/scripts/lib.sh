@@ -8,8 +8,6 @@ shopt -s inherit_errexit extglob
 export PATH=$BIN_DIR:/usr/sbin:/usr/bin:/sbin:/bin LC_ALL=C
 
 state=/var/lib/builder
-# shellcheck disable=SC2034 # for the scripts that source this
-node_image=$state/node-images/$NODE_IMAGE_SHA256.img
 last_report=
 
 # remember NAME [VALUE]: stores a fact so that it outlives a power cut.

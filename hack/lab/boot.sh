@@ -53,9 +53,18 @@ for device in null:1:3 kmsg:1:3 console:1:3 zero:1:5 full:1:7 random:1:8 urandom
 	mknod -m 666 "dev/$name" c "$major" "$minor"
 done
 for minor in {0..31}; do mknod "dev/loop$minor" b 7 "$minor"; done
+# As udev would.
+if [ -d "$disk/by-label" ]; then
+	mkdir dev/disk
+	cp -a "$disk/by-label" dev/disk
+fi
 
 # The host's settings stay as they are; kubelet sees the values that it wants.
 mount -t proc proc proc
+# Linux gives a pod with its own users a /proc only if one is wholly visible.
+mkdir -p run/lab/proc
+chmod 700 run/lab
+mount -t proc proc run/lab/proc
 mount --bind proc/sys/net proc/sys/net
 mount --rbind proc/sys proc/sys
 mount -o remount,bind,ro proc/sys

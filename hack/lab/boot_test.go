@@ -3,6 +3,7 @@
 package lab
 
 import (
+	"fmt"
 	"os/exec"
 	"strings"
 	"testing"
@@ -11,7 +12,7 @@ import (
 )
 
 func TestFlatcarInstallsAndRebootsOffline(t *testing.T) {
-	c := newCluster(t, shape{os: "flatcar", controlPlanes: 1, compute: 1, kubelet: "imageMinimumGCAge: 1ms"})
+	c := newCluster(t, shape{os: "flatcar", controlPlanes: 1, compute: 1})
 	controlPlane, compute := c.newMachine("control-plane", "master.ign", 10), c.newMachine("compute", "worker.ign", 20)
 	controlPlane.boot()
 	compute.boot()
@@ -19,21 +20,15 @@ func TestFlatcarInstallsAndRebootsOffline(t *testing.T) {
 	c.deploy(controlPlane, compute)
 	c.awaitTraffic()
 
-	tree := run(t, c.inClient(`{ find /data -type d -exec stat -c '%n %a %u' {} +; find /data ! -type d -exec stat -c '%n %a %u %h %s' {} +; } | sort`)())
-	if tree != appTree {
-		t.Errorf("the container has\n%s\nwant\n%s", tree, appTree)
-	}
 	images := run(t, compute.shell("ctr images ls -q"))
-	if !strings.Contains(images, unusedImage) || strings.Contains(images, "etcd") || strings.Contains(images, "kube-apiserver") {
-		t.Errorf("compute should have its own image, and none of the control plane's:\n%s", images)
+	if !strings.Contains(images, "kube-proxy") || strings.Contains(images, "etcd") || strings.Contains(images, "kube-apiserver") {
+		t.Errorf("compute should have its own images, and none of the control plane's:\n%s", images)
 	}
 	check(t, compute.says("cat /var/home/core/.ssh/authorized_keys.d/*", sshKey)())
 	c.awaitReport(controlPlane, "joined")
 	check(t, prints("config is closed", c.curl("/config/master"))())
 
 	c.stopServer()
-	// What an operator removed comes back from the node image.
-	run(t, compute.shell("ctr images ls -q | grep unused | xargs ctr images rm --sync"))
 	controlPlane.cutPower()
 	compute.cutPower()
 	// The control plane waits for its own address, though another comes first.
@@ -46,28 +41,20 @@ func TestFlatcarInstallsAndRebootsOffline(t *testing.T) {
 	compute.boot()
 	c.awaitTraffic()
 	c.awaitInstall(controlPlane, compute)
-	check(t, compute.says("ctr images ls -q", unusedImage)())
-
-	// Under disk pressure kubelet removes the unused image that has lost its pin, and only that.
-	run(t, compute.shell(`ctr images ls -q | grep unpinned | xargs -I {} ctr images label {} io.cri-containerd.pinned= &&
-		sed -i 's/imagefs.available: .*/imagefs.available: 99%/' /var/lib/kubelet/config.yaml && systemctl restart containerd kubelet`))
-	eventually(t, "kubelet collects images", compute.says("ctr images ls -q | grep -c unpinned | sed s/^/left=/", "left=0"))
-	eventually(t, "kubelet has finished collecting", compute.says("journalctl -u kubelet", "must evict pod"))
-	check(t, compute.says("ctr images ls -q", unusedImage)())
 }
 
 func TestFedoraCoreOSComputeFirstAndInitKilled(t *testing.T) {
 	c := newCluster(t, shape{os: "fcos", controlPlanes: 1, compute: 1,
 		extra: "networking: {clusterNetwork: [{cidr: 10.224.0.0/16, hostPrefix: 25}], machineNetwork: [{cidr: 192.0.2.0/24}]}"})
 	controlPlane, compute := c.newMachine("control-plane", "control-plane.ign", 10), c.newMachine("compute", "compute.ign", 20)
-	c.interruptDownload(compute, func(half []byte) {})
+	rest := c.interruptDownload(compute, "compute", func([]byte) {})
 	compute.boot()
 	c.awaitReport(compute, "waiting for https://192.0.2.10:6443")
-	check(t, prints(`builder_requests_total{code="206",route="GET /node-images/{name}"} 1`, c.curl("/metrics"))())
+	check(t, prints(fmt.Sprintf(`builder_response_bytes_total{route="GET /node-images/{name}"} %v`, float64(rest)), c.curl("/metrics"))())
 
-	c.interruptDownload(controlPlane, func(half []byte) { half[len(half)/2]++ })
+	c.interruptDownload(controlPlane, "control-plane", func(half []byte) { half[len(half)/2]++ })
 	controlPlane.boot()
-	c.awaitReport(controlPlane, "failed the node image does not unpack to its SHA-256")
+	c.awaitReport(controlPlane, "failed the download of the node image is damaged")
 	eventually(t, "kubeadm init is killed once etcd has data",
 		controlPlane.says("[ -d /var/lib/etcd/member/wal ] && kill -9 $(pgrep -x kubeadm) && [ ! -e /var/lib/builder/done ] && echo killed", "killed"))
 	c.awaitInstall(controlPlane, compute)

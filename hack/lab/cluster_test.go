@@ -4,6 +4,7 @@ package lab
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
@@ -14,7 +15,9 @@ import (
 
 	"github.com/builder/builder/hack/mirror"
 	"github.com/builder/builder/pkg/assetdir"
+	"github.com/builder/builder/pkg/imageref"
 	"github.com/builder/builder/pkg/lockfile"
+	"github.com/builder/builder/pkg/nodeimage"
 	"github.com/builder/builder/pkg/roster"
 )
 
@@ -40,8 +43,8 @@ controlPlane:
     [plugins."io.containerd.grpc.v1.cri"]
     restrict_oom_score_adj = true
 compute:
-  - {replicas: %[5]d, containerdConfig: *containerd, images: ["unused:v1", "unpinned:v1"]}
-images: ["` + string(mirror.SampleApp) + `"]
+  - {replicas: %[5]d, containerdConfig: *containerd}
+images: %[7]s
 %[6]s
 `
 
@@ -53,21 +56,24 @@ type shape struct {
 	// port is the server's; kubelet and extra are config text.
 	port           int
 	kubelet, extra string
+	// images are those beside the sample app.
+	images []imageref.Ref
 }
 
 type cluster struct {
-	t      *testing.T
+	t      testing.TB
 	dir    assetdir.Dir
 	os     string
 	server *exec.Cmd
 }
 
 // newCluster builds the configs, stops the upstream mirror and starts the server.
-func newCluster(t *testing.T, s shape) *cluster {
+func newCluster(t testing.TB, s shape) *cluster {
 	t.Helper()
 	c := &cluster{t: t, dir: assetdir.Dir(t.TempDir()), os: standIn(t, s.os)}
 	write(t, c.dir.Path(assetdir.InstallConfig),
-		fmt.Sprintf(configTemplate, s.os, cmp.Or(s.port, 22623), s.kubelet, s.controlPlanes, s.compute, upstream().Config()+s.extra))
+		fmt.Sprintf(configTemplate, s.os, cmp.Or(s.port, 22623), s.kubelet, s.controlPlanes, s.compute, upstream().Config()+s.extra,
+			mirror.Must(json.Marshal(append(s.images, mirror.SampleApp)))))
 	check(t, upstream().Resume())
 	start := time.Now()
 	run(t, c.builder("create", "ignition-configs"))
@@ -111,21 +117,34 @@ func (c *cluster) curl(route string) func() *exec.Cmd {
 	}
 }
 
-// interruptDownload leaves half of each node image's download on a blank
-// machine's disk, as a power cut would.
-func (c *cluster) interruptDownload(m *machine, damage func(half []byte)) {
-	for _, path := range mirror.Must(filepath.Glob(c.dir.Path(assetdir.NodeImageDownload("*")))) {
-		whole := mirror.Must(os.ReadFile(path))
-		damage(whole[:len(whole)/2])
-		write(c.t, filepath.Join(m.disk, "var/lib/builder/node-images", filepath.Base(path)), string(whole[:len(whole)/2]))
+func (c *cluster) nodeImage(pool string) nodeimage.Image {
+	var state struct {
+		Artifacts map[string]struct{ Value nodeimage.Image }
 	}
+	check(c.t, json.Unmarshal(mirror.Must(os.ReadFile(c.dir.Path(assetdir.BuildState))), &state))
+	return state.Artifacts[pool+" node image"].Value
+}
+
+// interruptDownload leaves half of a part on a blank machine's disk, as a power
+// cut would, and returns how many bytes are left to download.
+func (c *cluster) interruptDownload(m *machine, pool string, damage func(half []byte)) (rest int64) {
+	image := c.nodeImage(pool)
+	first := image.Parts[0]
+	half := mirror.Must(os.ReadFile(c.dir.Path(assetdir.NodeImageDownload(image.SHA256))))[first.DownloadOffset:][:first.DownloadSize/2]
+	damage(half)
+	write(c.t, filepath.Join(m.disk, "var/lib/builder/parts", first.SHA256+".tar.zst.partial"), string(half))
+	rest = -int64(len(half))
+	for _, part := range image.Parts {
+		rest += part.DownloadSize
+	}
+	return rest
 }
 
 // awaitInstall also asks kubectl, so as not to take builder's word for it.
 func (c *cluster) awaitInstall(machines ...*machine) {
 	c.t.Helper()
 	start := time.Now()
-	output, err := c.builder("wait-for", "install-complete", "--timeout", "3m").CombinedOutput()
+	output, err := c.builder("wait-for", "install-complete", "--timeout", patience.String()).CombinedOutput()
 	if err != nil {
 		c.t.Fatalf("wait-for: %v\n%s", err, output)
 	}

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 )
@@ -21,12 +22,14 @@ var bootScript string
 
 // machine has a disk that outlives its boots.
 type machine struct {
-	t *testing.T
+	t testing.TB
 	// name is what the node should call itself.
 	name, address, mac string
 	link, cgroup       string
 	disk, os, pointer  string
-	init               *exec.Cmd
+	// rate, if set, limits what the machine receives.
+	rate string
+	init *exec.Cmd
 }
 
 // newMachine returns a blank machine at 192.0.2.number, with no gateway and no
@@ -49,14 +52,12 @@ func (c *cluster) newMachine(pool, pointer string, number int) *machine {
 
 func (m *machine) boot() {
 	m.t.Helper()
-	for _, arguments := range []string{
-		"netns add " + m.link,
+	runIP(m.t,
+		"netns add "+m.link,
 		fmt.Sprintf("link add %s up master %s type veth peer name eth0 address %s netns %[1]s", m.link, bridge, m.mac),
 		fmt.Sprintf("-n %s address add %s/24 dev eth0", m.link, m.address),
-		"-n " + m.link + " link set eth0 up",
-	} {
-		run(m.t, exec.Command("ip", strings.Fields(arguments)...))
-	}
+		"-n "+m.link+" link set eth0 up")
+	limitRate(m.t, m.link, m.rate)
 	script := filepath.Join(m.disk, "boot.sh")
 	check(m.t, os.WriteFile(script, []byte(bootScript), 0o755))
 	console, err := os.Create(filepath.Join(m.disk, "console"))
@@ -78,6 +79,30 @@ func (m *machine) boot() {
 	})
 }
 
+// attach gives the machine a file as a read-only disk, from its next boot until
+// eject. label is for a file that has none of its own.
+func (m *machine) attach(path, label string) (eject func()) {
+	m.t.Helper()
+	device := run(m.t, exec.Command("losetup", "--find", "--show", "--read-only", "--direct-io=on", path))
+	links := filepath.Join(m.disk, "by-label")
+	check(m.t, os.Mkdir(links, 0o755))
+	if label == "" {
+		label = run(m.t, exec.Command("blkid", "--probe", "-s", "LABEL", "-o", "value", device))
+	}
+	check(m.t, os.Symlink(device, filepath.Join(links, label)))
+	eject = sync.OnceFunc(func() {
+		run(m.t, exec.Command("losetup", "--detach", device))
+		check(m.t, os.RemoveAll(links))
+	})
+	m.t.Cleanup(eject)
+	return eject
+}
+
+// file is a path of the running machine, as the tests reach it.
+func (m *machine) file(path string) string {
+	return fmt.Sprintf("/proc/%d/root%s", m.init.Process.Pid, path)
+}
+
 // cutPower kills every process of the machine at once.
 func (m *machine) cutPower() {
 	if m.init == nil {
@@ -86,8 +111,7 @@ func (m *machine) cutPower() {
 	_ = m.init.Process.Kill()
 	_ = m.init.Wait()
 	m.init = nil
-	run(m.t, exec.Command("ip", "link", "delete", m.link))
-	run(m.t, exec.Command("ip", "netns", "delete", m.link))
+	runIP(m.t, "link delete "+m.link, "netns delete "+m.link)
 	cgroups, _ := os.ReadFile(filepath.Join(m.disk, "cgroups"))
 	for _, cgroup := range slices.Compact(slices.Sorted(strings.FieldsSeq(string(cgroups)))) {
 		run(m.t, exec.Command("find", cgroup, "-depth", "-type", "d", "-delete"))
@@ -112,7 +136,7 @@ func (m *machine) showLogs() {
 	console, _ := os.ReadFile(filepath.Join(m.disk, "console"))
 	m.t.Logf("%s, end of the console:\n%s", m.name, console[max(0, len(console)-1500):])
 	if m.init != nil {
-		journal, _ := m.shell("journalctl -o short-monotonic -u 'builder-*' -n 60; journalctl -o cat -u kubelet -u containerd -n 30; tail -n 5 /var/log/containers/*").CombinedOutput()
+		journal, _ := m.shell("journalctl -o short-monotonic -u 'builder-*' -n 40; journalctl -o cat -u kubelet -u containerd -n 20; tail -n 5 /var/log/containers/*").CombinedOutput()
 		m.t.Logf("%s, journal:\n%s", m.name, journal)
 	}
 }

@@ -66,7 +66,7 @@ func try(command *exec.Cmd) (string, error) {
 	return strings.TrimSpace(string(output)), nil
 }
 
-func run(t *testing.T, command *exec.Cmd) string {
+func run(t testing.TB, command *exec.Cmd) string {
 	t.Helper()
 	output, err := try(command)
 	if err != nil {
@@ -75,11 +75,28 @@ func run(t *testing.T, command *exec.Cmd) string {
 	return output
 }
 
-func eventually(t *testing.T, what string, check func() error) {
+func runIP(t testing.TB, commands ...string) {
+	t.Helper()
+	for _, arguments := range commands {
+		run(t, exec.Command("ip", strings.Fields(arguments)...))
+	}
+}
+
+// limitRate limits what a link sends, unless rate is empty.
+func limitRate(t testing.TB, link, rate string) {
+	if rate != "" {
+		run(t, exec.Command("tc", "qdisc", "add", "dev", link, "root", "tbf", "rate", rate, "burst", "1mb", "latency", "50ms"))
+	}
+}
+
+// patience is how long a step may take.
+var patience = 90 * time.Second
+
+func eventually(t testing.TB, what string, check func() error) {
 	t.Helper()
 	start := time.Now()
 	for err := check(); err != nil; err = check() {
-		if time.Since(start) > 3*time.Minute {
+		if time.Since(start) > patience {
 			t.Fatalf("gave up on %s: %v", what, err)
 		}
 		time.Sleep(200 * time.Millisecond)
@@ -98,14 +115,14 @@ func prints(want string, command func() *exec.Cmd) func() error {
 	}
 }
 
-func check(t *testing.T, err error) {
+func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 }
 
-func write(t *testing.T, path, content string) {
+func write(t testing.TB, path, content string) {
 	t.Helper()
 	check(t, os.MkdirAll(filepath.Dir(path), 0o755))
 	check(t, os.WriteFile(path, []byte(content), 0o644))

@@ -11,7 +11,7 @@ import (
 
 // standIn returns the overlay's lower folders that make Debian keep the
 // contract of os.name. On both, /usr is read-only and nothing is enabled by default.
-func standIn(t *testing.T, name string) string {
+func standIn(t testing.TB, name string) string {
 	t.Helper()
 	dir := t.TempDir()
 	check(t, os.Chmod(dir, 0o755))
@@ -33,6 +33,8 @@ func standIn(t *testing.T, name string) string {
 	add("etc/resolv.conf", "")
 	add("usr/lib/modules/none", "")
 	add("usr/lib/systemd/system-preset/99-default.preset", "disable *\n")
+	// On cgroup v1, a systemd that is not the host's is not told when a unit's last process ends.
+	add("usr/lib/systemd/system.conf.d/lab.conf", "[Manager]\nDefaultTimeoutStopSec=2s\n")
 	appendTo("etc/passwd", "core:x:500:500::/var/home/core:/bin/bash")
 	appendTo("etc/group", "core:x:500:")
 	for _, path := range []string{"etc/hostname", "etc/systemd/system/multi-user.target.wants", "etc/systemd/system/timers.target.wants"} {
@@ -42,19 +44,25 @@ func standIn(t *testing.T, name string) string {
 	for _, unit := range []string{"systemd-networkd.service", "systemd-networkd.socket", "systemd-networkd-wait-online.service", "getty.target", "systemd-logind.service"} {
 		link("etc/systemd/system/"+unit, "/dev/null")
 	}
+	install := func(to, source string, programs ...string) {
+		for _, program := range programs {
+			run(t, exec.Command("install", "-D", filepath.Join(source, program), filepath.Join(dir, to, program)))
+		}
+	}
+	containerd := []string{"containerd", "containerd-shim-runc-v2", "ctr"}
 	switch name {
 	case "flatcar":
 		// Its containerd is 2.1, always on, and ignores /etc unless told otherwise.
-		check(t, os.MkdirAll(filepath.Join(dir, "usr/bin"), 0o755))
-		for _, program := range []string{"containerd", "containerd-shim-runc-v2", "ctr"} {
-			run(t, exec.Command("cp", part("containerd", program), filepath.Join(dir, "usr/bin")))
-		}
+		install("usr/bin", part("containerd", ""), containerd...)
+		install("usr/sbin", part("runc", "bin"), "runc")
+		install("usr/lib/x86_64-linux-gnu", part("runc", "lib"), "libseccomp.so.2")
 		add("usr/share/containerd/config.toml", "version = 2\n")
 		add("usr/lib/systemd/system/containerd.service.d/00-os.conf",
 			"[Service]\nEnvironment=CONTAINERD_CONFIG=/usr/share/containerd/config.toml\nExecStart=\nExecStart=/usr/bin/containerd --config ${CONTAINERD_CONFIG}\n")
 		link("usr/lib/systemd/system/multi-user.target.wants/containerd.service", "../containerd.service")
 	case "fcos":
-		// Debian's containerd is 1.6, as Fedora CoreOS 40's was.
+		// Fedora CoreOS 40 had this containerd.
+		install("usr/bin", part("older-containerd", ""), containerd...)
 		add("etc/resolv.conf", "nameserver "+gateway+"\n")
 		link("opt", "var/opt")
 		link("usr/local", "../var/usrlocal")

@@ -7,13 +7,14 @@ set -euo pipefail
 parts=${1:?usage: parts.sh DIR}
 mkdir -p "$parts"
 
-# part NAME COMMAND...: runs COMMAND with a fresh folder as its last argument.
+# part NAME-VERSION COMMAND...: runs COMMAND with a fresh folder as its last
+# argument. It replaces any other version.
 part() {
 	local dir=$parts/$1
 	shift
 	[ -e "$dir.done" ] && return
 	echo "lab: making $(basename "$dir")" >&2
-	rm -rf "$dir"
+	rm -rf "${dir%-*}"-[0-9]*
 	"$@" "$dir"
 	touch "$dir.done"
 }
@@ -42,10 +43,11 @@ debian() {
 		--dpkgopt='path-exclude=/usr/share/locale/*' bookworm "$3"
 }
 
-containerd2() {
+# containerd MODULE VERSION DIR
+containerd() {
 	local name
 	for name in containerd ctr containerd-shim-runc-v2; do
-		static_program "$name" "github.com/containerd/containerd/v2/cmd/$name" "$1" "$2"
+		static_program "$name" "$1/cmd/$name" "$2" "$3"
 	done
 }
 
@@ -63,12 +65,14 @@ flanneld() (
 
 part kubernetes-1.34.3 conda kubernetes-server=1.34.3 kubernetes-client=1.34.3
 part older-kubernetes-1.33.4 conda kubernetes-server=1.33.4
-part os-1 debian minbase systemd,systemd-sysv,dbus,containerd,runc,iptables,iproute2,curl,ca-certificates,zstd,kmod,procps,mount
+part os-2 debian minbase systemd,systemd-sysv,dbus,containerd,runc,iptables,iproute2,curl,ca-certificates,zstd,attr,kmod,procps,mount
 part userland-1 debian extract iptables,conntrack,busybox,containernetworking-plugins
 CGO_ENABLED=1 part ignition-2.24.0 go_program ignition github.com/coreos/ignition/v2/internal v2.24.0 \
 	"-X github.com/coreos/ignition/v2/internal/distro.selinuxRelabel=false"
 part etcd-3.6.17 static_program etcd go.etcd.io/etcd/server/v3 v3.6.17
 part flannel-cni-0.9.1 static_program flannel github.com/containernetworking/plugins/plugins/meta/flannel v0.9.1
 part coredns-1.13.2 static_program coredns github.com/coredns/coredns v1.13.2
-part containerd-2.1.5 containerd2 v2.1.5
+part containerd-2.1.5 containerd github.com/containerd/containerd/v2 v2.1.5
+part older-containerd-1.6.23 containerd github.com/containerd/containerd v1.6.23
+part runc-1.4.1 conda runc=1.4.1
 part flannel-0.28.10 flanneld v0.28.10

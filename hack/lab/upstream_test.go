@@ -5,10 +5,13 @@ package lab
 import (
 	"archive/tar"
 	"io/fs"
+	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
+	"testing"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
@@ -42,54 +45,52 @@ var upstream = sync.OnceValue(func() *mirror.Mirror {
 		}
 		mirror.Must(0, m.Push(ref, mirror.Index(images[name])))
 	}
+	app := mirror.Image("amd64", []string{"sh", "-c", "hostname >/tmp/index.html; exec httpd -f -p 8080 -h /tmp"}, base)
 	// containerd would also run the 386 image, which the node image leaves out.
 	other := mirror.Layer(mirror.File("other", "another architecture"))
-	mirror.Must(0, m.Push(mirror.SampleApp, mirror.Index(mirror.Image("386", nil, other), app(base), mirror.Image("arm64", nil, other))))
-	for _, ref := range []imageref.Ref{unusedImage, "docker.io/library/unpinned:v1"} {
-		mirror.Must(0, m.Push(ref, mirror.Image("amd64", []string{string(ref)}, other)))
-	}
+	mirror.Must(0, m.Push(mirror.SampleApp, mirror.Index(mirror.Image("386", nil, other), app, mirror.Image("arm64", nil, other))))
 
 	for _, download := range r.Downloads("amd64") {
 		if download.Name != release.CNIPlugins {
 			m.AddFile(download.URL, mirror.Must(os.ReadFile(part("kubernetes", "bin/"+download.Name))))
 			continue
 		}
-		var plugins []mirror.Entry
-		for _, name := range []string{"bridge", "host-local", "loopback", "portmap"} {
-			plugins = append(plugins, fileFrom("./"+name, part("userland", "usr/lib/cni/"+name)))
-		}
-		m.AddFile(download.URL, mirror.Gzip(mirror.Tar(plugins...)))
+		m.AddFile(download.URL, mirror.Gzip(mirror.Tar(cniPlugins()...)))
 	}
 	return m
 })
 
-const unusedImage = "docker.io/library/unused:v1"
-
-// app is a web server whose upper layers change what is below.
-func app(base v1.Layer) v1.Image {
-	return mirror.Image("amd64", []string{"sh", "-c", "hostname >/tmp/index.html; exec httpd -f -p 8080 -h /tmp"}, base,
-		mirror.Layer(
-			mirror.Dir("data", 0o755).Owned(7, 0o750), mirror.File("data/gone", ""), mirror.File("data/kept", "first"),
-			mirror.File("data/opaque/hidden", "")),
-		mirror.Layer(
-			mirror.File("data/.wh.gone", ""), mirror.File("data/opaque/.wh..wh..opq", ""), mirror.File("data/opaque/new", ""),
-			mirror.File("data/kept", "second"), mirror.File("data/kept", "the third"),
-			mirror.HardLink("data/link", "data/kept").Owned(9, 0o4711)))
+func cniPlugins() (plugins []mirror.Entry) {
+	for _, name := range []string{"bridge", "host-local", "loopback", "portmap"} {
+		plugins = append(plugins, fileFrom("./"+name, part("userland", "usr/lib/cni/"+name)))
+	}
+	return plugins
 }
 
-// appTree is what `stat` must see of app's /data.
-const appTree = `/data 750 7
-/data/kept 4711 9 2 9
-/data/link 4711 9 2 9
-/data/opaque 755 0
-/data/opaque/new 755 0 1 0`
+func publish(images map[imageref.Ref]v1.Image) {
+	mirror.Must(0, upstream().Resume())
+	defer upstream().Stop()
+	for ref, image := range images {
+		mirror.Must(0, upstream().Push(ref, mirror.Index(image)))
+	}
+}
+
+const registryAddress = gateway + ":5000"
+
+// openRegistry lets machines reach upstream, at registryAddress, until the test ends.
+func openRegistry(t testing.TB) {
+	server := &http.Server{Handler: upstream()}
+	listener := mirror.Must(net.Listen("tcp", registryAddress))
+	go func() { _ = server.Serve(listener) }()
+	t.Cleanup(func() { check(t, server.Close()) })
+}
 
 func fileFrom(name, path string) mirror.Entry {
 	return mirror.File(name, string(mirror.Must(os.ReadFile(path))))
 }
 
 // userland is the layer that all images share: glibc, iptables and BusyBox.
-func userland() v1.Layer {
+var userland = sync.OnceValue(func() v1.Layer {
 	root := part("userland", "")
 	var entries []mirror.Entry
 	mirror.Must(0, filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
@@ -108,11 +109,11 @@ func userland() v1.Layer {
 		entries = append(entries, member)
 		return nil
 	}))
-	for applet := range strings.FieldsSeq("sh cp find hostname httpd sleep sort stat wget") {
+	for applet := range strings.FieldsSeq("sh cat cp hostname httpd sleep stat wget") {
 		entries = append(entries, mirror.Symlink("bin/"+applet, "busybox"))
 	}
 	for name := range strings.FieldsSeq("iptables iptables-save iptables-restore ip6tables ip6tables-save ip6tables-restore") {
 		entries = append(entries, mirror.Symlink("usr/sbin/"+name, "xtables-nft-multi"))
 	}
 	return mirror.Layer(entries...)
-}
+})

@@ -8,8 +8,11 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/static"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
+	"github.com/google/go-containerregistry/pkg/v1/types"
 	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
 )
 
 // These build content in memory from literals, so a failure is a bug and panics.
@@ -48,6 +51,11 @@ func HardLink(name, target string) Entry {
 	return Entry{Header: tar.Header{Typeflag: tar.TypeLink, Name: name, Linkname: target, Mode: 0o755}}
 }
 
+// Device is a character or block device, or a FIFO.
+func Device(name string, kind byte, major, minor int64) Entry {
+	return Entry{Header: tar.Header{Typeflag: kind, Name: name, Devmajor: major, Devminor: minor, Mode: 0o660}}
+}
+
 // Owned returns the entry with another owner and mode.
 func (e Entry) Owned(id int, mode int64) Entry {
 	e.Uid, e.Gid, e.Mode = id, id, mode
@@ -63,14 +71,19 @@ func (e Entry) WithXattrs(xattrs map[string]string) Entry {
 	return e
 }
 
+// AddTo writes the entry.
+func (e Entry) AddTo(archive *tar.Writer) {
+	e.Size = int64(len(e.Content))
+	Must(0, archive.WriteHeader(&e.Header))
+	Must(archive.Write(e.Content))
+}
+
 // Tar returns a tar file.
 func Tar(entries ...Entry) []byte {
 	var out bytes.Buffer
 	archive := tar.NewWriter(&out)
 	for _, entry := range entries {
-		entry.Size = int64(len(entry.Content))
-		Must(0, archive.WriteHeader(&entry.Header))
-		Must(archive.Write(entry.Content))
+		entry.AddTo(archive)
 	}
 	Must(0, archive.Close())
 	return out.Bytes()
@@ -86,9 +99,21 @@ func Gzip(plain []byte) []byte {
 }
 
 // Layer returns a gzip layer.
-func Layer(entries ...Entry) v1.Layer {
-	packed := Gzip(Tar(entries...))
-	return Must(tarball.LayerFromOpener(func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(packed)), nil }))
+func Layer(entries ...Entry) v1.Layer { return PackedLayer(Gzip(Tar(entries...))) }
+
+// ZstdLayer returns a zstd layer.
+func ZstdLayer(entries ...Entry) v1.Layer {
+	return PackedLayer(Must(zstd.NewWriter(nil)).EncodeAll(Tar(entries...), nil), tarball.WithMediaType(types.OCILayerZStd))
+}
+
+// PlainLayer returns a layer that is not compressed.
+func PlainLayer(entries ...Entry) v1.Layer {
+	return static.NewLayer(Tar(entries...), types.OCIUncompressedLayer)
+}
+
+// PackedLayer returns a layer of a compressed tar file.
+func PackedLayer(packed []byte, options ...tarball.LayerOption) v1.Layer {
+	return Must(tarball.LayerFromOpener(func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(packed)), nil }, options...))
 }
 
 // Image returns an image for Linux.
@@ -96,6 +121,11 @@ func Image(architecture string, entrypoint []string, layers ...v1.Layer) v1.Imag
 	config := &v1.ConfigFile{OS: "linux", Architecture: architecture, RootFS: v1.RootFS{Type: "layers"},
 		Config: v1.Config{Entrypoint: entrypoint, Env: []string{"PATH=/usr/local/bin:/usr/sbin:/usr/bin:/bin"}}}
 	return Must(mutate.AppendLayers(Must(mutate.ConfigFile(empty.Image, config)), layers...))
+}
+
+// OCI returns the image with an OCI manifest, which zstd and plain layers need.
+func OCI(image v1.Image) v1.Image {
+	return mutate.ConfigMediaType(mutate.MediaType(image, types.OCIManifestSchema1), types.OCIConfigJSON)
 }
 
 // Index returns an index of images and, as build tools add, an attestation.

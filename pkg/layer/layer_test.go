@@ -2,8 +2,6 @@ package layer_test
 
 import (
 	"archive/tar"
-	"bytes"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -24,81 +22,84 @@ func tarFile(t *testing.T, entries ...Entry) string {
 	return path
 }
 
-// list writes each tree at a folder named by its place, and returns one line an entry.
-func list(t *testing.T, trees ...*layer.Tree) string {
-	t.Helper()
-	var stream bytes.Buffer
-	out := tar.NewWriter(&stream)
-	writer := layer.NewWriter(out, "label")
-	for i, tree := range trees {
-		Must(0, writer.Write(tree, fmt.Sprint(i)))
-	}
-	Must(0, out.Close())
+// list returns one line an entry.
+func list(tree *layer.Tree) string {
 	var lines []string
-	for in := tar.NewReader(&stream); ; {
-		header, err := in.Next()
-		if errors.Is(err, io.EOF) {
-			return strings.Join(lines, "; ")
+	Must(0, tree.Walk("0", func(entry layer.Entry) error {
+		line := fmt.Sprintf("%s %s %d:%d", entry.Name, entry.FileInfo().Mode(), entry.Uid, entry.Gid)
+		switch entry.Typeflag {
+		case tar.TypeLink:
+			line = entry.Name + " = " + entry.Linkname
+		case tar.TypeReg:
+			line += " " + string(Must(io.ReadAll(Must(entry.Open()))))
 		}
-		line := fmt.Sprintf("%s %s %d %s", header.Name, header.FileInfo().Mode(), header.Uid, Must(io.ReadAll(in)))
-		if header.Typeflag == tar.TypeLink {
-			line = header.Name + " = " + header.Linkname
-		} else if header.PAXRecords[layer.LabelRecord] != "label" {
-			t.Errorf("%s has no label", header.Name)
+		for _, name := range slices.Sorted(maps.Keys(entry.Attributes)) {
+			line += fmt.Sprintf(" %s=%+q", name, entry.Attributes[name])
 		}
-		for _, record := range slices.Sorted(maps.Keys(header.PAXRecords)) {
-			if record != layer.LabelRecord {
-				line += fmt.Sprintf(" %s=%+q", strings.TrimPrefix(record, "SCHILY.xattr."), header.PAXRecords[record])
-			}
-		}
-		if strings.Contains(header.Name, "/") {
-			lines = append(lines, strings.Join(strings.Fields(line), " "))
-		}
-	}
+		lines = append(lines, strings.Join(strings.Fields(line), " "))
+		return nil
+	}))
+	return strings.Join(lines[1:], "; ")
 }
 
+// The lab holds these rules against containerd itself.
 func TestTreeIsWhatContainerdUnpacks(t *testing.T) {
-	acl := "\x02\x00\x00\x00" + "\x01\x00\x07\x00\xff\xff\xff\xff" + "\x02\x00\x04\x00\x09\x00\x00\x00"
+	acl := func(owner, mask byte) string {
+		return string([]byte{2, 0, 0, 0, 0x01, 0, owner, 0, 0, 0, 0, 0, 0x04, 0, 5, 0, 0, 0, 0, 0, 0x10, 0, mask, 0, 0, 0, 0, 0})
+	}
+	long := strings.Repeat("n", 200)
 	for _, test := range []struct {
 		name         string
 		below, above []Entry
 		want         string
 	}{
 		{name: "whiteouts", above: []Entry{File(".wh.gone", ""), File("d/.wh..wh..opq", ""), Dir("d", 0o700)},
-			want: `0/d drwx------ 0 trusted.overlay.opaque="y"; 0/gone Dc--------- 0`},
+			want: `0/d drwx------ 0:0 trusted.overlay.opaque="y"; 0/gone Dc--------- 0:0`},
 		{name: "the last entry wins, and a link keeps the old one", above: []Entry{File("a", "old"), HardLink("b", "a"), File("a", "new")},
-			want: "0/b -rwxr-xr-x 0 old; 0/a -rwxr-xr-x 0 new"},
+			want: "0/a -rwxr-xr-x 0:0 new; 0/b -rwxr-xr-x 0:0 old"},
 		{name: "a file replaces a directory, and back", above: []Entry{File("a/b", "1"), File("a", "2"), File("c", "3"), Dir("c", 0o700)},
-			want: "0/c drwx------ 0; 0/a -rwxr-xr-x 0 2"},
+			want: "0/a -rwxr-xr-x 0:0 2; 0/c drwx------ 0:0"},
 		{name: "a link's entry sets the shared owner and mode", above: []Entry{File("b", "x"), HardLink("a", "./b").Owned(9, 0o4711)},
-			want: "0/a urwx--x--x 9 x; 0/b = 0/a"},
+			want: "0/a urwx--x--x 9:9 x; 0/b = 0/a"},
 		{name: "implicit parents come from below, without their opacity",
 			below: []Entry{Dir("tmp", 0).Owned(7, 0o1777).WithXattrs(map[string]string{"user.a": "b"}), File("tmp/.wh..wh..opq", ""), File("file", "")},
 			above: []Entry{File("tmp/new/a", ""), File("file/a", "")},
-			want:  `0/file drwxr-xr-x 0; 0/tmp dtrwxrwxrwx 7 user.a="b"; 0/tmp/new drwxr-xr-x 0; 0/tmp/new/a -rwxr-xr-x 0; 0/file/a -rwxr-xr-x 0`},
+			want:  `0/file drwxr-xr-x 0:0; 0/file/a -rwxr-xr-x 0:0; 0/tmp dtrwxrwxrwx 7:7 user.a="b"; 0/tmp/new drwxr-xr-x 0:0; 0/tmp/new/a -rwxr-xr-x 0:0`},
 		{name: "paths and symlinks stay inside", above: []Entry{Dir("./", 0o700), File("../../a", ""), Symlink("l", "/../usr"), File("l/b", "")},
-			want: "0/usr drwxr-xr-x 0; 0/a -rwxr-xr-x 0; 0/usr/b -rwxr-xr-x 0; 0/l Lrwxrwxrwx 0"},
+			want: "0/a -rwxr-xr-x 0:0; 0/l Lrwxrwxrwx 0:0; 0/usr drwxr-xr-x 0:0; 0/usr/b -rwxr-xr-x 0:0"},
 		{name: "xattrs", above: []Entry{File("a", "").WithXattrs(map[string]string{
-			"security.capability": "c", "security.selinux": "theirs", "trusted.overlay.redirect": "/x", "com.apple.provenance": "p", "system.posix_acl_access": acl})},
-			want: `0/a -rwxr-xr-x 0 security.capability="c" system.posix_acl_access="\x01\x00\x00\x00\x01\x00\a\x00\x02\x00\x04\x00\t\x00\x00\x00"`},
+			"security.capability": "c", "security.selinux": "theirs", "trusted.overlay.redirect": "/x", "com.apple.provenance": "p"})},
+			want: `0/a -rwxr-xr-x 0:0 security.capability="c"`},
+		{name: "a directory passes on its group", above: []Entry{Dir("d", 0).Owned(7, 0o2755), File("d/e/a", "")},
+			want: "0/d dgrwxr-xr-x 7:7; 0/d/e drwxr-xr-x 0:7; 0/d/e/a -rwxr-xr-x 0:0"},
+		{name: "and its default ACL, under the file's mode",
+			above: []Entry{Dir("d", 0o700).WithXattrs(map[string]string{"system.posix_acl_default": acl(7, 7)}), File("d/a", "").Owned(0, 0o640)},
+			want:  fmt.Sprintf("0/d drwx------ 0:0 system.posix_acl_default=%+q; 0/d/a -rw-r----- 0:0 system.posix_acl_access=%+q", acl(7, 7), acl(6, 4))},
+		{name: "content is found behind long names", above: []Entry{File(long+"b", long), File("a", "short")},
+			want: "0/a -rwxr-xr-x 0:0 short; 0/" + long + "b -rwxr-xr-x 0:0 " + long},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			below := Must(layer.Read(tarFile(t, test.below...), nil))
-			if got := list(t, Must(layer.Read(tarFile(t, test.above...), below))); got != test.want {
+			if got := list(Must(layer.Read(tarFile(t, test.above...), below))); got != test.want {
 				t.Errorf("got  %s\nwant %s", got, test.want)
 			}
 		})
 	}
 }
 
-func TestLayerOnTwoParentsIsStoredOnce(t *testing.T) {
+func TestInheritedDiffersWhereTheTreeDoes(t *testing.T) {
 	shared := tarFile(t, File("d/a", "content"))
-	on := func(mode int64) *layer.Tree {
-		return Must(layer.Read(shared, Must(layer.Read(tarFile(t, Dir("d", mode)), nil))))
+	on := func(below ...Entry) string {
+		return Must(layer.Read(shared, Must(layer.Read(tarFile(t, below...), nil)))).Inherited()
 	}
-	const want = "0/d drwx------ 0; 0/d/a -rwxr-xr-x 0 content; 1/d drwxrwxrwx 0; 1/d/a = 0/d/a"
-	if got := list(t, on(0o700), on(0o777)); got != want {
-		t.Errorf("got  %s\nwant %s", got, want)
+	plain := on(Dir("d", 0o755))
+	if on(File("other", "")) != plain {
+		t.Error("the same tree has another fingerprint")
+	}
+	for _, below := range []Entry{Dir("d", 0o700), Dir("d", 0).Owned(1, 0o755), Dir("d", 0o755).WithXattrs(map[string]string{"user.a": ""})} {
+		if on(below) == plain {
+			t.Errorf("%+v leaves no mark", below.Header)
+		}
 	}
 }
 

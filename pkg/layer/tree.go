@@ -4,11 +4,11 @@ package layer
 
 import (
 	"archive/tar"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
-	"io"
-	"maps"
-	"os"
+	"hash"
 	"path"
 	"strings"
 	"time"
@@ -17,13 +17,12 @@ import (
 const (
 	whiteoutPrefix = ".wh."
 	opaqueMarker   = ".wh..wh..opq"
-	opaqueXattr    = "trusted.overlay.opaque"
-	noContent      = -1
 )
 
 // inode is a file of any type; hard links share one.
 type inode struct {
 	kind         byte
+	linked       bool
 	mode         uint16
 	uid, gid     uint32
 	major, minor uint32
@@ -32,55 +31,41 @@ type inode struct {
 	target       string
 	xattrs       map[string]string
 	children     map[string]*inode
-	// entry is the place in the tar file of a regular file's content.
-	entry int
+	// headerAt is the place of a regular file in the tar file.
+	headerAt int64
 }
 
 func (n *inode) isDir() bool { return n != nil && n.kind == tar.TypeDir }
 
 func newDir() *inode {
-	return &inode{kind: tar.TypeDir, mode: 0o755, children: map[string]*inode{}, entry: noContent}
+	return &inode{kind: tar.TypeDir, mode: 0o755, children: map[string]*inode{}}
 }
 
 // Tree is a layer on top of certain others.
 type Tree struct {
-	tarPath string
-	root    *inode
-	parent  *Tree
+	tarPath   string
+	root      *inode
+	parent    *Tree
+	inherited hash.Hash
 }
 
 // Read applies the headers of a plain tar file. parent is nil for the lowest layer.
 func Read(tarPath string, parent *Tree) (*Tree, error) {
-	tree := &Tree{tarPath: tarPath, root: newDir(), parent: parent}
-	return tree, tree.scan(func(entry int, header *tar.Header, _ io.Reader) error {
-		if err := tree.apply(entry, header); err != nil {
+	tree := &Tree{tarPath: tarPath, root: newDir(), parent: parent, inherited: sha256.New()}
+	return tree, scan(tarPath, func(headerAt int64, header *tar.Header) error {
+		if err := tree.apply(headerAt, header); err != nil {
 			return fmt.Errorf("%q: %w", header.Name, err)
 		}
 		return nil
 	})
 }
 
-func (t *Tree) scan(visit func(entry int, header *tar.Header, content io.Reader) error) error {
-	file, err := os.Open(t.tarPath)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	archive := tar.NewReader(file)
-	for entry := 0; ; entry++ {
-		header, err := archive.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		if err := visit(entry, header, archive); err != nil {
-			return err
-		}
-	}
-}
+// Inherited fingerprints what the tree has from the layers below. A layer gives
+// the same tree wherever this is the same, but for the times of undeclared
+// directories, which a pull mostly sets to its own.
+func (t *Tree) Inherited() string { return hex.EncodeToString(t.inherited.Sum(nil)) }
 
-func (t *Tree) apply(entry int, header *tar.Header) error {
+func (t *Tree) apply(headerAt int64, header *tar.Header) error {
 	dirName, name := path.Split(path.Clean(header.Name))
 	if header.Typeflag == tar.TypeXGlobalHeader || name == "" || name == "." || name == ".." {
 		return nil
@@ -97,33 +82,34 @@ func (t *Tree) apply(entry int, header *tar.Header) error {
 		if hidden == "" || hidden == "." || hidden == ".." || dir.children[hidden] != nil {
 			return errors.New("containerd refuses this whiteout")
 		}
-		dir.children[hidden] = &inode{kind: tar.TypeChar, uid: uint32(header.Uid), gid: uint32(header.Gid), entry: noContent}
+		dir.children[hidden] = &inode{kind: tar.TypeChar, uid: uint32(header.Uid), gid: uint32(header.Gid)}
 		return nil
 	}
-	node, err := t.nodeFor(entry, header, dir.children[name])
+	node, err := t.nodeFor(headerAt, header, dir, dir.children[name])
 	if err != nil {
 		return err
 	}
 	node.setAttributes(header)
-	dir.children[name] = node
+	dir.children[strings.Clone(name)] = node // not to keep the whole path
 	return nil
 }
 
 // nodeFor returns what takes the place of existing. Only a directory outlives
 // a later entry of its name, and only if that is one too.
-func (t *Tree) nodeFor(entry int, header *tar.Header, existing *inode) (*inode, error) {
+func (t *Tree) nodeFor(headerAt int64, header *tar.Header, dir, existing *inode) (*inode, error) {
+	node := &inode{kind: header.Typeflag}
 	switch header.Typeflag {
 	case tar.TypeDir:
 		if existing.isDir() {
 			return existing, nil
 		}
-		return newDir(), nil
-	case tar.TypeReg, tar.TypeGNUSparse:
-		return &inode{kind: tar.TypeReg, size: header.Size, entry: entry}, nil
+		node = newDir()
+	case tar.TypeReg:
+		node.size, node.headerAt = header.Size, headerAt
 	case tar.TypeSymlink:
-		return &inode{kind: tar.TypeSymlink, target: header.Linkname, entry: noContent}, nil
+		node.target = header.Linkname
 	case tar.TypeChar, tar.TypeBlock, tar.TypeFifo:
-		return &inode{kind: header.Typeflag, major: uint32(header.Devmajor), minor: uint32(header.Devminor), entry: noContent}, nil
+		node.major, node.minor = uint32(header.Devmajor), uint32(header.Devminor)
 	case tar.TypeLink:
 		dirName, name := path.Split(header.Linkname)
 		names, err := t.resolve(dirName)
@@ -131,11 +117,14 @@ func (t *Tree) nodeFor(entry int, header *tar.Header, existing *inode) (*inode, 
 			return nil, err
 		}
 		if target := t.find(append(names, name)); target != nil && !target.isDir() {
+			target.linked = true
 			return target, nil
 		}
 		return nil, fmt.Errorf("it is a hard link to %q, which is not a file in this layer", header.Linkname)
+	default:
+		return nil, fmt.Errorf("containerd refuses tar entries of type %q", header.Typeflag)
 	}
-	return nil, fmt.Errorf("tar entry type %q is not supported", header.Typeflag)
+	return node.createdIn(dir), nil
 }
 
 func (n *inode) setAttributes(header *tar.Header) {
@@ -154,13 +143,6 @@ func (n *inode) setAttributes(header *tar.Header) {
 	}
 }
 
-func (n *inode) setXattr(name, value string) {
-	if n.xattrs == nil {
-		n.xattrs = map[string]string{}
-	}
-	n.xattrs[name] = value
-}
-
 // makeParents gives a directory that the layer never declares the attributes
 // that it has in the layers below.
 func (t *Tree) makeParents(dirName string) (*inode, error) {
@@ -171,7 +153,7 @@ func (t *Tree) makeParents(dirName string) (*inode, error) {
 	dir := t.root
 	for i, name := range names {
 		if dir.children[name] == nil {
-			dir.children[name] = t.parent.implicitDir(path.Join(names[:i+1]...))
+			dir.children[name] = t.implicitDir(path.Join(names[:i+1]...), dir)
 		}
 		if dir = dir.children[name]; !dir.isDir() {
 			return nil, fmt.Errorf("%q is not a directory", path.Join(names[:i+1]...))
@@ -180,21 +162,28 @@ func (t *Tree) makeParents(dirName string) (*inode, error) {
 	return dir, nil
 }
 
-func (t *Tree) implicitDir(dirName string) *inode {
-	dir := newDir()
-	for lower := t; lower != nil; lower = lower.parent {
-		names, err := lower.resolve(dirName)
-		found := lower.find(names)
-		if err == nil && found.isDir() {
-			dir.mode, dir.uid, dir.gid, dir.modified = found.mode, found.uid, found.gid, found.modified
-			dir.xattrs = maps.Clone(found.xattrs)
-			delete(dir.xattrs, opaqueXattr)
-		}
-		if found != nil {
-			break
+func (t *Tree) implicitDir(dirName string, parent *inode) *inode {
+	dir := newDir().createdIn(parent)
+	if found := t.parent.topmost(dirName); found.isDir() {
+		dir.mode, dir.uid, dir.gid, dir.modified = found.mode, found.uid, found.gid, found.modified
+		for name, value := range found.xattrs {
+			if name != opaqueXattr {
+				dir.setXattr(name, value)
+			}
 		}
 	}
+	fmt.Fprintf(t.inherited, "%q %o %d %d %q\n", dirName, dir.mode, dir.uid, dir.gid, dir.xattrs)
 	return dir
+}
+
+// topmost finds a path in this layer or the nearest below that has it.
+func (t *Tree) topmost(name string) *inode {
+	for ; t != nil; t = t.parent {
+		if names, err := t.resolve(name); err == nil && t.find(names) != nil {
+			return t.find(names)
+		}
+	}
+	return nil
 }
 
 // resolve follows this layer's own symlinks, and never leaves its root.

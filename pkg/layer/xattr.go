@@ -2,44 +2,73 @@ package layer
 
 import (
 	"archive/tar"
-	"encoding/binary"
+	"maps"
 	"strings"
 )
 
 const (
 	xattrRecord = "SCHILY.xattr."
-	aclPrefix   = "system.posix_acl_"
+	opaqueXattr = "trusted.overlay.opaque"
+	accessACL   = "system.posix_acl_access"
+	defaultACL  = "system.posix_acl_default"
 )
 
-// LabelRecord is the PAX record that holds a file's SELinux label.
-const LabelRecord = xattrRecord + "security.selinux"
-
 // takesXattr leaves out what containerd or Linux would: trusted.*, foreign
-// namespaces such as com.apple.*, and user.* on special files.
+// namespaces such as com.apple.*, and user.* on special files. It also leaves
+// out SELinux labels, which a container's mount hides and a node may not know.
 func (n *inode) takesXattr(name string) bool {
 	switch {
 	case strings.HasPrefix(name, "user."):
 		return n.kind == tar.TypeReg || n.isDir()
-	case name == aclPrefix+"access", name == aclPrefix+"default":
+	case name == accessACL:
 		return n.kind != tar.TypeSymlink
+	case name == defaultACL:
+		return n.isDir()
 	}
-	return strings.HasPrefix(name, "security.")
+	return strings.HasPrefix(name, "security.") && name != "security.selinux"
 }
 
-// ext4Value converts an ACL from the form in which system calls and tar files
-// have it to the one that ext4 stores. Other values are the same in both.
-func ext4Value(name, value string) string {
-	if !strings.HasPrefix(name, aclPrefix) {
-		return value
+func (n *inode) setXattr(name, value string) {
+	if n.xattrs == nil {
+		n.xattrs = map[string]string{}
 	}
-	const headerSize, entrySize, namedUser, namedGroup = 4, 8, 0x02, 0x08
-	stored := binary.LittleEndian.AppendUint32(nil, 1)
-	for at := headerSize; at+entrySize <= len(value); at += entrySize {
-		entry := value[at : at+entrySize]
-		if entry[0] != namedUser && entry[0] != namedGroup {
-			entry = entry[:4] // it has no ID
+	n.xattrs[name] = value
+}
+
+// createdIn gives a new file what Linux passes on from its directory.
+func (n *inode) createdIn(dir *inode) *inode {
+	const setGID = 0o2000
+	if dir.mode&setGID != 0 {
+		n.gid = dir.gid
+	}
+	if acl, passed := dir.xattrs[defaultACL]; passed {
+		for _, name := range []string{accessACL, defaultACL} {
+			if n.takesXattr(name) {
+				n.setXattr(name, acl)
+			}
 		}
-		stored = append(stored, entry...)
 	}
-	return string(stored)
+	return n
+}
+
+// finalXattrs has the ACL as containerd's last step, a chmod, leaves it.
+func (n *inode) finalXattrs() map[string]string {
+	if n.xattrs[accessACL] == "" {
+		return n.xattrs
+	}
+	const headerSize, entrySize, owner, group, mask, others = 4, 8, 0x01, 0x04, 0x10, 0x20
+	acl := []byte(n.xattrs[accessACL])
+	// The group's bits go to the mask if there is one, which comes after the group.
+	byShift := map[int]int{}
+	for at := headerSize; at+entrySize <= len(acl); at += entrySize {
+		if shift, inMode := map[byte]int{owner: 6, group: 3, mask: 3, others: 0}[acl[at]]; inMode {
+			byShift[shift] = at
+		}
+	}
+	for shift, at := range byShift {
+		acl[at+2] = byte(n.mode >> shift & 7)
+	}
+	final := maps.Clone(n.xattrs)
+	final[accessACL] = string(acl)
+	return final
 }

@@ -2,8 +2,9 @@
 package node
 
 import (
+	"cmp"
 	"fmt"
-	"strconv"
+	"slices"
 	"strings"
 
 	"github.com/builder/builder/data"
@@ -28,7 +29,9 @@ func Boot(c *config.Config, pool config.Pool, image nodeimage.Image) butane.Frag
 		SSHKeys: c.SSHKeys,
 		Files: []butane.File{
 			{Path: kubeadm.NodeDir + "node.env", Mode: public, Contents: settings(c, pool, image)},
+			{Path: kubeadm.NodeDir + "parts.txt", Mode: public, Contents: partsTable(image)},
 			{Path: kubeadm.NodeDir + "lib.sh", Mode: public, Contents: data.Read("scripts/lib.sh")},
+			{Path: kubeadm.NodeDir + "parts.sh", Mode: public, Contents: data.Read("scripts/parts.sh")},
 			{Path: "/etc/modules-load.d/kubernetes.conf", Mode: public, Contents: "overlay\nbr_netfilter\n"},
 			{Path: "/etc/sysctl.d/90-kubernetes.conf", Mode: public, Contents: "net.ipv4.ip_forward = 1\nnet.bridge.bridge-nf-call-iptables = 1\n"},
 		},
@@ -37,12 +40,21 @@ func Boot(c *config.Config, pool config.Pool, image nodeimage.Image) butane.Frag
 		contents := strings.ReplaceAll(data.Read("units/"+name+".service"), "@BIN_DIR@", binDir)
 		fragment.Units = append(fragment.Units, butane.Unit{Name: name + ".service", Contents: contents, Enabled: strings.Contains(contents, "[Install]")})
 	}
-	for _, name := range []string{"builder-identify", "builder-download", "builder-load", "builder-join"} {
+	for _, name := range []string{"builder-identify", "builder-load", "builder-keep", "builder-join"} {
 		fragment.Files = append(fragment.Files, butane.File{Path: binDir + "/" + name, Mode: program, Contents: data.Read("scripts/" + name + ".sh")})
 		unit(name)
 	}
 	unit("kubelet")
 	return fragment
+}
+
+// partsTable has the largest first, so that no core is left alone with one at the end.
+func partsTable(image nodeimage.Image) string {
+	var text strings.Builder
+	for _, part := range slices.SortedStableFunc(slices.Values(image.Parts), func(a, b nodeimage.Part) int { return cmp.Compare(b.DownloadSize, a.DownloadSize) }) {
+		fmt.Fprintln(&text, part.Name, part.SHA256, part.DownloadSHA256, part.DownloadOffset, part.DownloadSize)
+	}
+	return text.String()
 }
 
 func settings(c *config.Config, pool config.Pool, image nodeimage.Image) string {
@@ -63,7 +75,7 @@ func settings(c *config.Config, pool config.Pool, image nodeimage.Image) string 
 		{"MACHINE_NETWORKS", strings.Join(machineNetworks, " ")},
 		{"SERVICE_NETWORK", c.Networking.ServiceNetwork[0].String()},
 		{"NODE_IMAGE_SHA256", image.SHA256},
-		{"NODE_IMAGE_DOWNLOAD_SIZE", strconv.FormatInt(image.DownloadSize, 10)},
+		{"NODE_IMAGE_LABEL", image.Label},
 	} {
 		fmt.Fprintf(&text, "%s=%s\n", setting[0], shell.Quote(setting[1]))
 	}

@@ -18,12 +18,11 @@ import (
 type contents struct {
 	downloads []download
 	images    []embedded
-	// snapshots has each parent before its children.
-	snapshots     []*snapshot
+	snapshots []*snapshot
+	// lowest are the snapshots with no parent.
+	lowest        []*snapshot
 	estimatedSize int64
 }
-
-type download struct{ name, path string }
 
 type embedded struct {
 	ref imageref.Ref
@@ -38,6 +37,9 @@ type snapshot struct {
 	tarPath  string
 	parent   *snapshot
 	children []*snapshot
+	depth    int
+	// part names the file that holds its tree.
+	part string
 	// usedBy is the first image that has it, for errors.
 	usedBy imageref.Ref
 }
@@ -55,12 +57,14 @@ func gather(ctx context.Context, store *cache.Cache, spec Spec) (*contents, erro
 		}
 		var top *snapshot
 		var chainID v1.Hash
-		for _, layer := range image.Layers {
+		for depth, layer := range image.Layers {
 			if chainID = oci.ChainID(chainID, layer.DiffID); byChainID[chainID] == nil {
-				added := &snapshot{chainID: chainID, layer: layer, parent: top, usedBy: ref}
+				added := &snapshot{chainID: chainID, layer: layer, parent: top, depth: depth, usedBy: ref}
 				byChainID[chainID], c.snapshots = added, append(c.snapshots, added)
 				if top != nil {
 					top.children = append(top.children, added)
+				} else {
+					c.lowest = append(c.lowest, added)
 				}
 			}
 			top = byChainID[chainID]

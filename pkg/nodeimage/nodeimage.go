@@ -1,25 +1,16 @@
 // Package nodeimage builds a pool's node image: one read-only ext4 file system
-// with the programs and the unpacked container images. docs/nodes.md has
-// its layout.
+// with the programs and the container images, in parts that a node can check
+// and copy one by one. docs/nodes.md has its layout.
 package nodeimage
 
 import (
-	"archive/tar"
-	"bufio"
-	"cmp"
 	"context"
 	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"time"
-
-	"github.com/Microsoft/hcsshim/ext4/tar2ext4"
-	"github.com/klauspost/compress/zstd"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/builder/builder/pkg/assetdir"
 	"github.com/builder/builder/pkg/cache"
@@ -29,11 +20,8 @@ import (
 	"github.com/builder/builder/pkg/progress"
 )
 
-const (
-	// formatVersion changes whenever the same inputs would give other bytes.
-	formatVersion = "1"
-	largestImage  = 1 << 40
-)
+// formatVersion changes whenever the same inputs would give other bytes.
+const formatVersion = "2"
 
 // Spec is all that a node image depends on.
 type Spec struct {
@@ -56,8 +44,19 @@ func (s Spec) Inputs() map[string]string {
 // Image is a built node image.
 type Image struct {
 	SHA256         string `json:"sha256"`
-	Size           int64  `json:"size"`
 	DownloadSHA256 string `json:"downloadSHA256"`
+	// Label is the file system's, by which a node finds it on a disk.
+	Label string `json:"label"`
+	Parts []Part `json:"parts"`
+}
+
+// Part is the file NAME.tar of an image. In the download it is a run of whole
+// zstd frames, so a node can fetch it alone.
+type Part struct {
+	Name           string `json:"name"`
+	SHA256         string `json:"sha256"`
+	DownloadSHA256 string `json:"downloadSHA256"`
+	DownloadOffset int64  `json:"downloadOffset"`
 	DownloadSize   int64  `json:"downloadSize"`
 }
 
@@ -72,10 +71,11 @@ type Builder struct {
 
 // Build writes the image and its compressed copy, from the cache alone.
 func (b *Builder) Build(ctx context.Context, pool string, spec Spec) (Image, error) {
-	return b.builds.Do(fmt.Sprint(spec.Inputs()), func() (Image, error) { return b.build(ctx, pool, spec) })
+	inputs := fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, spec.Inputs())))
+	return b.builds.Do(inputs, func() (Image, error) { return b.build(ctx, pool, "builder-"+inputs[:8], spec) })
 }
 
-func (b *Builder) build(ctx context.Context, pool string, spec Spec) (Image, error) {
+func (b *Builder) build(ctx context.Context, pool, label string, spec Spec) (Image, error) {
 	contents, err := gather(ctx, b.Cache, spec)
 	if err != nil {
 		return Image{}, err
@@ -97,13 +97,17 @@ func (b *Builder) build(ctx context.Context, pool string, spec Spec) (Image, err
 	// Closing the file ends whichever step is using it.
 	defer context.AfterFunc(ctx, func() { _ = plain.Close() })()
 
-	if err := b.writeFileSystem(plain, pool, contents); err != nil {
+	bar := b.Display.Bar("node image of "+pool, contents.estimatedSize)
+	extents, err := writeFileSystem(plain, label, contents, bar)
+	if bar.Close(); err != nil {
 		return Image{}, fmt.Errorf("write the node image of %s: %w", pool, err)
 	}
-	image, err := b.compress(packed, plain, pool)
-	if err != nil {
+	bar = b.Display.Bar("compressing it for "+pool, contents.estimatedSize)
+	image, err := compress(packed, plain, extents, bar)
+	if bar.Close(); err != nil {
 		return Image{}, fmt.Errorf("compress the node image of %s: %w", pool, err)
 	}
+	image.Label = label
 	return image, errors.Join(
 		commit(plain, b.Dir.Path(assetdir.NodeImage(image.SHA256))),
 		commit(packed, b.Dir.Path(assetdir.NodeImageDownload(image.SHA256))))
@@ -116,51 +120,4 @@ func commit(staged *os.File, path string) error {
 		return err
 	}
 	return durable.Commit(staged, path)
-}
-
-func (b *Builder) writeFileSystem(out *os.File, pool string, contents *contents) error {
-	bar := b.Display.Bar("node image of "+pool, contents.estimatedSize)
-	defer bar.Close()
-	reader, writer := io.Pipe()
-	var group errgroup.Group
-	group.Go(func() error {
-		buffered := bufio.NewWriterSize(io.MultiWriter(writer, bar), 1<<20)
-		archive := tar.NewWriter(buffered)
-		return writer.CloseWithError(cmp.Or(contents.write(archive), archive.Close(), buffered.Flush()))
-	})
-	err := tar2ext4.ConvertTarToExt4(bufio.NewReaderSize(reader, 1<<20), out, tar2ext4.MaximumDiskSize(largestImage))
-	return cmp.Or(err, reader.Close(), group.Wait())
-}
-
-// compress also hashes the image and flushes it to disk, all at once.
-func (b *Builder) compress(packed, plain *os.File, pool string) (image Image, err error) {
-	info, err := plain.Stat()
-	if err != nil {
-		return image, err
-	}
-	image.Size = info.Size()
-	bar := b.Display.Bar("compressing it for "+pool, image.Size)
-	defer bar.Close()
-	copyTo := func(out io.Writer) error {
-		_, err := io.CopyBuffer(out, io.NewSectionReader(plain, 0, image.Size), make([]byte, 1<<20))
-		return err
-	}
-	plainSum, packedSum := sha256.New(), sha256.New()
-	// The concurrency is fixed, as it decides the bytes and bounds the memory.
-	encoder, err := zstd.NewWriter(io.MultiWriter(packed, packedSum),
-		zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(1<<20),
-		zstd.WithConcurrentBlocks(true), zstd.WithEncoderConcurrency(4))
-	if err != nil {
-		return image, err
-	}
-	var group errgroup.Group
-	group.Go(plain.Sync)
-	group.Go(func() error { return copyTo(plainSum) })
-	group.Go(func() error { return cmp.Or(copyTo(io.MultiWriter(encoder, bar)), encoder.Close()) })
-	if err := group.Wait(); err != nil {
-		return image, err
-	}
-	image.SHA256, image.DownloadSHA256 = hex.EncodeToString(plainSum.Sum(nil)), hex.EncodeToString(packedSum.Sum(nil))
-	image.DownloadSize, err = packed.Seek(0, io.SeekCurrent)
-	return image, err
 }

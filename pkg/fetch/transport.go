@@ -49,8 +49,8 @@ func newTransport(m mirrors, display *progress.Display) *patientTransport {
 		Proxy:               http.ProxyFromEnvironment,
 		DialContext:         (&net.Dialer{Timeout: firstAnswer}).DialContext,
 		TLSHandshakeTimeout: firstAnswer,
-		ForceAttemptHTTP2:   true,
-		MaxIdleConnsPerHost: parallel,
+		// No HTTP/2: it would put all blobs in one TCP window, which a long link never fills.
+		MaxIdleConnsPerHost: 2 * parallel,
 		ReadBufferSize:      64 << 10,
 		// A server that calls a .tgz "gzip-encoded" must not have it unpacked.
 		DisableCompression: true,

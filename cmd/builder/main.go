@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -15,6 +16,11 @@ import (
 func main() { os.Exit(run()) }
 
 func run() int {
+	// A short run then hardly collects at all, and a long one stays small.
+	if os.Getenv("GOGC")+os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetGCPercent(400)
+		debug.SetMemoryLimit(192 << 20)
+	}
 	command, err := newRoot().ExecuteC()
 	if err == nil {
 		return 0

@@ -82,7 +82,7 @@ func (c *Cache) Image(digest v1.Hash, architecture string) (oci.Image, error) {
 // Ensure calls fill unless the blob is there and intact, or someone else is
 // fetching it. Only the right bytes ever get the blob's name.
 func (c *Cache) Ensure(ctx context.Context, digest v1.Hash, fill func(io.Writer) error) error {
-	return c.ensure(ctx, blobs, digest, fill)
+	return c.ensure(ctx, blobs, digest, fill, durable.Commit)
 }
 
 func (c *Cache) verifyOnce(path string, digest v1.Hash) error {
@@ -115,7 +115,7 @@ func hashOf(sum hash.Hash) v1.Hash {
 	return v1.Hash{Algorithm: "sha256", Hex: hex.EncodeToString(sum.Sum(nil))}
 }
 
-func (c *Cache) ensure(ctx context.Context, folder string, digest v1.Hash, fill func(io.Writer) error) error {
+func (c *Cache) ensure(ctx context.Context, folder string, digest v1.Hash, fill func(io.Writer) error, commit func(*os.File, string) error) error {
 	path := c.path(folder, digest)
 	if err := c.verifyOnce(path, digest); !errors.Is(err, ErrMissing) {
 		return err
@@ -144,7 +144,7 @@ func (c *Cache) ensure(ctx context.Context, folder string, digest v1.Hash, fill 
 	if got := hashOf(sum); got != digest {
 		return fmt.Errorf("%w: got %s instead of %s", ErrMismatch, got, digest)
 	}
-	if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o755), durable.Commit(staged, path)); err != nil {
+	if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o755), commit(staged, path)); err != nil {
 		return err
 	}
 	c.checks.Set(path, struct{}{})

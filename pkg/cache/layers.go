@@ -42,11 +42,19 @@ func (c *Cache) LayerTar(ctx context.Context, layer oci.Layer) (string, error) {
 			return errors.New("it unpacks to 128 GiB or more; split it into smaller layers")
 		}
 		return err
-	})
+	}, renameUnsynced)
 	if err != nil {
 		return "", fmt.Errorf("decompress layer %s: %w", layer.Digest, err)
 	}
 	return c.path(layers, layer.DiffID), nil
+}
+
+// renameUnsynced will do for a file that is verified before each use, and can be made again.
+func renameUnsynced(staged *os.File, path string) error {
+	if err := staged.Close(); err != nil {
+		return err
+	}
+	return os.Rename(staged.Name(), path)
 }
 
 // decompress goes by the bytes, as containerd does: media types are often wrong.

@@ -1,7 +1,6 @@
 package nodeimage
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"hash"
@@ -9,12 +8,22 @@ import (
 	"math"
 	"os"
 
-	"github.com/klauspost/compress/zstd"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/builder/builder/pkg/durable"
 )
 
 // compress also hashes the image and flushes it to disk, all at once.
 func compress(packed, plain *os.File, extents []extent, progress io.Writer) (image Image, err error) {
+	info, err := plain.Stat()
+	if err != nil {
+		return image, err
+	}
+	extents = withGaps(extents, info.Size())
+	frames, err := newFramer(plain, extents)
+	if err != nil {
+		return image, err
+	}
 	var group errgroup.Group
 	group.Go(plain.Sync)
 	group.Go(func() error {
@@ -24,51 +33,33 @@ func compress(packed, plain *os.File, extents []extent, progress io.Writer) (ima
 		return err
 	})
 	group.Go(func() error {
-		// The concurrency is fixed, as it decides the bytes and bounds the memory.
-		encoder, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(1<<20),
-			zstd.WithConcurrentBlocks(true), zstd.WithEncoderConcurrency(4))
-		if err != nil {
-			return err
-		}
-		f := framer{plain: plain, packed: packed, progress: progress, encoder: encoder, sum: sha256.New(), buffer: make([]byte, 256<<10)}
+		out, sum, offset := durable.WriteBehind(packed), sha256.New(), int64(0)
 		for _, e := range extents {
-			_, gapErr := f.frame(e.offset - f.read)
-			part, err := f.frame(e.size)
-			if err := cmp.Or(gapErr, err); err != nil {
+			plainSum, packedSum := sha256.New(), sha256.New()
+			var size counter
+			if err := frames.copy(e.size, io.MultiWriter(plainSum, progress), io.MultiWriter(out, sum, packedSum, &size)); err != nil {
 				return err
 			}
-			part.Name = e.name
-			image.Parts = append(image.Parts, part)
+			if e.name != "" {
+				image.Parts = append(image.Parts, Part{e.name, hexOf(plainSum), hexOf(packedSum), offset, int64(size)})
+			}
+			offset += int64(size)
 		}
-		_, err = f.frame(math.MaxInt64)
-		image.DownloadSHA256 = hexOf(f.sum)
-		return err
+		image.DownloadSHA256 = hexOf(sum)
+		return out.Wait()
 	})
 	err = group.Wait()
 	return image, err
 }
 
-// framer compresses an image piece by piece.
-type framer struct {
-	plain            io.ReaderAt
-	packed, progress io.Writer
-	encoder          *zstd.Encoder
-	// sum is that of all frames.
-	sum           hash.Hash
-	buffer        []byte
-	read, written int64
-}
-
-// frame compresses up to size more bytes, so that they decompress alone.
-func (f *framer) frame(size int64) (Part, error) {
-	plainSum, packedSum := sha256.New(), sha256.New()
-	var written counter
-	f.encoder.Reset(io.MultiWriter(f.packed, f.sum, packedSum, &written))
-	read, err := io.CopyBuffer(io.MultiWriter(f.encoder, plainSum, f.progress), io.NewSectionReader(f.plain, f.read, size), f.buffer)
-	err = cmp.Or(err, f.encoder.Close())
-	part := Part{SHA256: hexOf(plainSum), DownloadSHA256: hexOf(packedSum), DownloadOffset: f.written, DownloadSize: int64(written)}
-	f.read, f.written = f.read+read, f.written+int64(written)
-	return part, err
+// withGaps adds nameless extents, so that they cover the image.
+func withGaps(extents []extent, size int64) (all []extent) {
+	var end int64
+	for _, e := range extents {
+		all = append(all, extent{offset: end, size: e.offset - end}, e)
+		end = e.offset + e.size
+	}
+	return append(all, extent{offset: end, size: size - end})
 }
 
 func hexOf(sum hash.Hash) string { return hex.EncodeToString(sum.Sum(nil)) }

@@ -1,13 +1,21 @@
 package nodeimage
 
 import (
+	"context"
 	"fmt"
+	"sync"
 
 	"github.com/builder/builder/pkg/layer"
 )
 
 // parts gives each part to add: the programs, the layers, and last the index.
-func (c *contents) parts(add func(name string, files source) error) error {
+func (c *contents) parts(ctx context.Context, add func(name string, files source) error) error {
+	var ahead sync.WaitGroup
+	defer ahead.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	ahead.Go(func() { c.decompressAhead(ctx) })
+
 	for _, d := range c.downloads {
 		if err := add("program-"+d.name, d.files); err != nil {
 			return fmt.Errorf("%s: %w", d.name, err)
@@ -18,7 +26,11 @@ func (c *contents) parts(add func(name string, files source) error) error {
 	var addLayers func(snapshots []*snapshot, below *layer.Tree) error
 	addLayers = func(snapshots []*snapshot, below *layer.Tree) error {
 		for _, s := range snapshots {
-			tree, err := layer.Read(s.tarPath, below)
+			tarPath, err := c.store.LayerTar(ctx, s.layer)
+			if err != nil {
+				return fmt.Errorf("%s: %w", s.usedBy, err)
+			}
+			tree, err := layer.Read(tarPath, below)
 			if s.part = "layer-" + s.layer.DiffID.Hex[:32] + "-" + tree.Inherited()[:32]; err == nil && !added[s.part] {
 				added[s.part] = true
 				err = add(s.part, func(visit func(layer.Entry) error) error { return tree.Walk("fs", visit) })

@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"bufio"
 	"cmp"
+	"context"
 	"io"
 	"os"
 
@@ -24,13 +25,13 @@ type extent struct {
 	offset, size int64
 }
 
-func writeFileSystem(out *os.File, label string, contents *contents, progress io.Writer) (extents []extent, err error) {
+func writeFileSystem(ctx context.Context, out *os.File, label string, contents *contents, progress io.Writer) (extents []extent, err error) {
 	reader, writer := io.Pipe()
 	var group errgroup.Group
 	group.Go(func() error {
 		buffered := bufio.NewWriterSize(io.MultiWriter(writer, progress), 1<<20)
 		archive := tar.NewWriter(buffered)
-		err := contents.parts(func(name string, files source) error {
+		err := contents.parts(ctx, func(name string, files source) error {
 			size, err := files.tarSize()
 			if err != nil {
 				return err

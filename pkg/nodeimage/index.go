@@ -15,7 +15,7 @@ import (
 func (c *contents) index() (source, error) {
 	var snapshots, images, layout strings.Builder
 	for _, s := range c.snapshots {
-		fmt.Fprint(&snapshots, s.chainID, " ", s.depth, " ", s.part)
+		fmt.Fprint(&snapshots, s.chainID, " ", s.part)
 		if s.parent != nil {
 			fmt.Fprint(&snapshots, " ", s.parent.chainID)
 		}

@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/builder/builder/pkg/assetdir"
 	"github.com/builder/builder/pkg/cache"
 	"github.com/builder/builder/pkg/durable"
@@ -69,6 +71,9 @@ type Builder struct {
 	builds memo.Map[Image]
 }
 
+// underWay lets one build compress while another writes. More would only take memory.
+var underWay = semaphore.NewWeighted(2)
+
 // Build writes the image and its compressed copy, from the cache alone.
 func (b *Builder) Build(ctx context.Context, pool string, spec Spec) (Image, error) {
 	inputs := fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, spec.Inputs())))
@@ -76,7 +81,11 @@ func (b *Builder) Build(ctx context.Context, pool string, spec Spec) (Image, err
 }
 
 func (b *Builder) build(ctx context.Context, pool, label string, spec Spec) (Image, error) {
-	contents, err := gather(ctx, b.Cache, spec)
+	if err := underWay.Acquire(ctx, 1); err != nil {
+		return Image{}, err
+	}
+	defer underWay.Release(1)
+	contents, err := gather(b.Cache, spec)
 	if err != nil {
 		return Image{}, err
 	}
@@ -97,12 +106,12 @@ func (b *Builder) build(ctx context.Context, pool, label string, spec Spec) (Ima
 	// Closing the file ends whichever step is using it.
 	defer context.AfterFunc(ctx, func() { _ = plain.Close() })()
 
-	bar := b.Display.Bar("node image of "+pool, contents.estimatedSize)
-	extents, err := writeFileSystem(plain, label, contents, bar)
+	bar := b.Display.Bar("node image of "+pool, 0)
+	extents, err := writeFileSystem(ctx, plain, label, contents, bar)
 	if bar.Close(); err != nil {
 		return Image{}, fmt.Errorf("write the node image of %s: %w", pool, err)
 	}
-	bar = b.Display.Bar("compressing it for "+pool, contents.estimatedSize)
+	bar = b.Display.Bar("compressing it for "+pool, extents[len(extents)-1].offset)
 	image, err := compress(packed, plain, extents, bar)
 	if bar.Close(); err != nil {
 		return Image{}, fmt.Errorf("compress the node image of %s: %w", pool, err)

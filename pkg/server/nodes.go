@@ -16,7 +16,9 @@ const (
 	longestDetail = 600
 )
 
-var word = regexp.MustCompile(`^[a-z0-9][-.a-z0-9]{0,252}$`)
+var word = regexp.MustCompile(`^[a-z0-9][-.a-z0-9]*$`)
+
+func isWord(text string) bool { return len(text) <= 253 && word.MatchString(text) }
 
 func (s *Server) grantFounding(w http.ResponseWriter, r request) error {
 	if !r.pool.IsControlPlane() {
@@ -40,7 +42,7 @@ func (s *Server) recordProgress(w http.ResponseWriter, r request) error {
 		return err
 	}
 	node := roster.Node{Machine: machine, Pool: r.pool.Name, Stage: r.PostFormValue("stage"), Updated: s.now().UTC()}
-	if !word.MatchString(node.Stage) {
+	if !isWord(node.Stage) {
 		return refuse(http.StatusBadRequest, "post a stage, in lower case")
 	}
 	node.Detail = s.printable(r.PostFormValue("detail"), r.pool.Name)
@@ -55,7 +57,7 @@ func (s *Server) recordProgress(w http.ResponseWriter, r request) error {
 func machineOf(w http.ResponseWriter, r request) (roster.Machine, error) {
 	r.Body = http.MaxBytesReader(w, r.Body, largestPost)
 	machine := roster.Machine{ID: r.PostFormValue("id"), Name: r.PostFormValue("name")}
-	if !word.MatchString(machine.ID) || !word.MatchString(machine.Name) {
+	if !isWord(machine.ID) || !isWord(machine.Name) {
 		return machine, refuse(http.StatusBadRequest, "post a form of under 64 KiB with an id and a name, in lower case")
 	}
 	return machine, nil

@@ -119,7 +119,7 @@ func (s *Server) withToken(handle func(http.ResponseWriter, request) error) http
 		if answer.status == http.StatusUnauthorized {
 			w.Header().Set("WWW-Authenticate", `Basic realm="builder"`)
 		}
-		// A waiting control plane asks twice a second, and reports why it waits.
+		// A waiting control plane asks again and again, and reports why it waits.
 		if answer.status != http.StatusConflict {
 			s.log.Printf("%s: %s: %d %v", r.RemoteAddr, r.Pattern, answer.status, err)
 		}

@@ -49,11 +49,11 @@ no_address=192.0.0.8
 while [ -e "$state/done" ] && [ -z "$(addresses to "$(<"$state/address")")" ] &&
 	{ [ "$POOL" = control-plane ] || [ $SECONDS -lt 60 ]; }; do
 	report waiting "for $(<"$state/address"), the address with which this node joined"
-	sleep 0.5
+	pause
 done
 until read -r interface address <<<"$(candidates)" && [ -n "$address" ]; do
 	report waiting "for an IPv4 address${MACHINE_NETWORKS:+ in $MACHINE_NETWORKS}"
-	sleep 0.5
+	pause
 done
 remember address "$address"
 

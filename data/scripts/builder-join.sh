@@ -41,7 +41,7 @@ await_turn() {
 			report waiting "for $ENDPOINT_URL ($cluster)${refusal:+; no founding grant: ${refusal//$'\n'/ }}"
 			;;
 		esac
-		sleep 0.5
+		pause
 	done
 }
 
@@ -83,11 +83,18 @@ attempt() {
 	remember "done"
 }
 
+as_admin() { kubectl --kubeconfig /etc/kubernetes/admin.conf --cache-dir "$state/kubectl" "$@"; }
+
 # The join token comes only after "done", so no node can join a cluster that is
-# then reset.
+# then reset. It also waits for the controllers: a kubelet that does not get its
+# certificate at once backs off for seconds.
 open_cluster() {
+	as_admin apply --server-side --validate=false -f /etc/builder/addons
+	until as_admin get --raw /api/v1/namespaces/kube-system/serviceaccounts/default &>/dev/null; do
+		[ "$SECONDS" -lt 60 ] || report waiting "for kube-controller-manager to start its controllers"
+		pause
+	done
 	run_kubeadm init phase bootstrap-token --skip-token-print --config "$state/kubeadm-init.yaml"
-	kubectl --kubeconfig /etc/kubernetes/admin.conf --cache-dir "$state/kubectl" apply --server-side --validate=false -f /etc/builder/addons
 	remember opened
 }
 

@@ -31,31 +31,58 @@ extract() {
 		fail "cannot copy a part of the node image to $2: ${problem%%$'\n'*}"
 }
 
-# stage NAME FILE: copies a part out for each missing snapshot that it fills.
+# stage NAME FILE: copies a part out for each missing snapshot that it fills, and prints those.
 stage() {
 	local chain part
 	[[ $1 != program-* ]] || extract "$2" "$staging/$1"
-	while read -r chain _ part _; do
-		[ "$part" != "$1" ] || extract "$2" "$staging/${chain#sha256:}"
+	while read -r chain part _; do
+		[ "$part" = "$1" ] || continue
+		extract "$2" "$staging/${chain#sha256:}"
+		echo "$chain"
 	done <"$staging/missing"
-	echo
 }
 
-# flush: has the disk write while parts are still being copied, and after the last.
+# flush: passes its input on, a batch a line, once the disk has it.
 flush() {
-	while read -r; do
-		while read -r -t 0 && read -r; do :; done
-		sync -f "$staging"
+	local batch chain
+	while read -r batch; do
+		while read -r -t 0 && read -r chain; do batch+=" $chain"; done
+		sync -f "$staging" || fail "the disk that holds $staging did not take the layers"
+		echo "$batch"
 	done
 }
 
-# register CHAIN_ID DEPTH PART [PARENT]: commits last, or a kill would leave an empty layer.
+# register CHAIN_ID [PARENT]: commits last, or a kill would leave an empty layer.
 register() {
 	local folder
-	folder=$(prepare "builder-$1" "${@:4}") || exit
+	folder=$(prepare "builder-$1" "${@:2}") || exit
 	mv -T "$staging/${1#sha256:}/fs" "$folder"
 	sync "$folder" "${folder%/*}"
 	ctr snapshots commit "$1" "builder-$1"
+}
+
+# register_in_order: registers each snapshot of its input as soon as its parent is.
+register_in_order() {
+	local -A parents staged
+	local chain parent batch ready
+	while read -r chain _ parent; do parents[$chain]=$parent; done <"$staging/missing"
+	while read -ra batch; do
+		for chain in "${batch[@]}"; do staged[$chain]=; done
+		while true; do
+			ready=()
+			for chain in "${!staged[@]}"; do
+				[[ -v "parents[${parents[$chain]:-none}]" ]] || ready+=("$chain")
+			done
+			[ ${#ready[@]} -gt 0 ] || break
+			for chain in "${ready[@]}"; do echo "$chain${parents[$chain]:+ ${parents[$chain]}}"; done | each "$jobs" "$0" register || exit
+			for chain in "${ready[@]}"; do unset "staged[$chain]" "parents[$chain]"; done
+		done
+	done
+}
+
+name_images() {
+	ctr images import --no-unpack --platform "linux/$ARCHITECTURE" "$index/images.tar" >/dev/null
+	sed 's/ .*/ io.cri-containerd.pinned=pinned/' "$index/images.txt" | each 2 ctr images label >/dev/null
 }
 
 install_programs() {
@@ -70,18 +97,20 @@ install_programs() {
 # so that those which an operator has upgraded stay.
 wanted() {
 	grep -f <(
-		cut -d ' ' -f 3 "$staging/missing"
+		cut -d ' ' -f 2 "$staging/missing"
 		finished installed || echo ^program-
 	) /etc/builder/parts.txt || true
 }
 
 load() {
-	local jobs=$(($(nproc) + 1)) file depth
+	local jobs=$(($(nproc) * 2)) fetches=2 file naming
 	! finished loaded || [ -n "$(missing_snapshots)$(missing_names)" ] || exit 0
 	report loading "the node image" &
 	rm -rf "$state/loaded" "$state/kept" "$index"
 	mkdir -p "$kept"
 	mount_disk
+	# More downloads at once would only make the first one late.
+	[ ! -e "$disk/index.tar" ] || fetches=$jobs
 	# In a snapshot, files get the file system and the label that a pull gives them.
 	staging=$(prepare builder-staging) || exit
 	export staging
@@ -90,14 +119,12 @@ load() {
 	missing_snapshots >"$staging/missing"
 	wait
 
-	wanted | each "$jobs" "$0" obtain | each "$jobs" "$0" stage | flush || exit
+	name_images &
+	naming=$!
+	wanted | each "$fetches" "$0" obtain | each "$jobs" "$0" stage | flush | register_in_order || exit
 	finished installed || install_programs
-	for ((depth = 0; ; depth++)); do
-		grep -q "^[^ ]* $depth " "$index/snapshots.txt" || break
-		sed -n "/^[^ ]* $depth /p" "$staging/missing" | each $((jobs * 2)) "$0" register || exit
-	done
-	ctr images import --no-unpack --platform "linux/$ARCHITECTURE" "$index/images.tar" >/dev/null
-	sed 's/ .*/ io.cri-containerd.pinned=pinned/' "$index/images.txt" | each $((jobs * 2)) ctr images label >/dev/null
+	wait "$naming"
+	[ -z "$(missing_snapshots)" ] || fail "containerd dropped a layer during the load"
 	sync -f "$index"
 	remember loaded "$NODE_IMAGE_SHA256"
 }

@@ -18,6 +18,10 @@ remember() {
 	sync "$state"
 }
 
+# pause: between two looks at what cannot be watched. Short while a boot may be
+# going well, then long enough for a thousand nodes to wait on one server.
+pause() { if [ "$SECONDS" -lt 120 ]; then sleep 0.1; else sleep 2; fi; }
+
 # server PATH [CURL ARGS]: a request to `builder serve`. The token stays out of ps.
 server() {
 	curl --silent --show-error --noproxy '*' --connect-timeout 3 --cacert /etc/builder/server-ca.crt \

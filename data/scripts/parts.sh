@@ -37,7 +37,7 @@ download() {
 		problem=$(server "/node-images/$NODE_IMAGE_SHA256.img.zst" --fail --range "$(($2 + have))-$(($2 + $3 - 1))" \
 			--max-filesize "$3" --speed-limit 1024 --speed-time 30 2>&1 >>"$1") && return
 		report downloading "the node image; trying again after: $problem" >&2
-		sleep 0.5
+		pause
 	done
 }
 

@@ -15,6 +15,9 @@ import (
 // Manifest is a file of Kubernetes objects.
 type Manifest struct{ Name, Contents string }
 
+// FlannelCNIConfig is the file that flannel writes on a node once pods can start there.
+const FlannelCNIConfig = "/etc/cni/net.d/10-flannel.conflist"
+
 // Flannel renders the pod network from the same range that kubeadm gets.
 func Flannel(c *config.Config, r release.Release) (Manifest, error) {
 	type backend struct{ Type string }
@@ -26,9 +29,9 @@ func Flannel(c *config.Config, r release.Release) (Manifest, error) {
 		return Manifest{}, err
 	}
 	host, port := c.Kubernetes.EndpointHostPort()
-	return render("flannel.yaml", struct{ Image, PluginImage, Network, APIHost, APIPort, SELinuxType string }{
+	return render("flannel.yaml", struct{ Image, PluginImage, Network, APIHost, APIPort, SELinuxType, CNIConfig string }{
 		"ghcr.io/flannel-io/flannel:" + r.Flannel, "ghcr.io/flannel-io/flannel-cni-plugin:" + r.FlannelCNI,
-		string(network), host, port, nodeos.ByName(c.OS.Name).SystemPodType,
+		string(network), host, port, nodeos.ByName(c.OS.Name).SystemPodType, FlannelCNIConfig,
 	})
 }
 

@@ -66,6 +66,11 @@ func baseCluster(c *config.Config, r release.Release) clusterConfiguration {
 		ControllerManager: component{ExtraArgs: []argument{
 			{"flex-volume-plugin-dir", volumePluginDir},
 			{"node-cidr-mask-size", strconv.Itoa(pods.HostPrefix)},
+			// At the default 20 requests a second, starting the controllers takes 5 s.
+			{"kube-api-qps", "100"},
+			{"kube-api-burst", "200"},
+			// Its first try comes before the API is ready, and the default pause is up to 4.4 s.
+			{"leader-elect-retry-period", "1s"},
 		}},
 		// With the tags spelt out, kubeadm asks for what the node holds, whatever
 		// its own table says.
@@ -82,7 +87,7 @@ func baseCluster(c *config.Config, r release.Release) clusterConfiguration {
 }
 
 // keepArguments restores the controller manager's flags that a patch dropped: a
-// merge patch replaces a list whole, and these are needed to start at all.
+// merge patch replaces a list whole, and some are needed to start at all.
 func (c *Cluster) keepArguments(needed []argument) error {
 	arguments := c.final.ControllerManager.ExtraArgs
 	for _, ours := range needed {

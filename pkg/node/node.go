@@ -2,12 +2,11 @@
 package node
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/builder/builder/data"
+	"github.com/builder/builder/pkg/addons"
 	"github.com/builder/builder/pkg/butane"
 	"github.com/builder/builder/pkg/config"
 	"github.com/builder/builder/pkg/kubeadm"
@@ -33,6 +32,8 @@ func Boot(c *config.Config, pool config.Pool, image nodeimage.Image) butane.Frag
 			{Path: kubeadm.NodeDir + "lib.sh", Mode: public, Contents: data.Read("scripts/lib.sh")},
 			{Path: kubeadm.NodeDir + "parts.sh", Mode: public, Contents: data.Read("scripts/parts.sh")},
 			{Path: "/etc/modules-load.d/kubernetes.conf", Mode: public, Contents: "overlay\nbr_netfilter\n"},
+			// Until flannel is back after a reboot, a pod's start would fail, and be tried again only 10 s later.
+			{Path: "/etc/tmpfiles.d/flannel.conf", Mode: public, Contents: "r! " + addons.FlannelCNIConfig + "\n"},
 			{Path: "/etc/sysctl.d/90-kubernetes.conf", Mode: public, Contents: "net.ipv4.ip_forward = 1\nnet.bridge.bridge-nf-call-iptables = 1\n"},
 		},
 	}
@@ -48,10 +49,9 @@ func Boot(c *config.Config, pool config.Pool, image nodeimage.Image) butane.Frag
 	return fragment
 }
 
-// partsTable has the largest first, so that no core is left alone with one at the end.
 func partsTable(image nodeimage.Image) string {
 	var text strings.Builder
-	for _, part := range slices.SortedStableFunc(slices.Values(image.Parts), func(a, b nodeimage.Part) int { return cmp.Compare(b.DownloadSize, a.DownloadSize) }) {
+	for _, part := range image.Parts {
 		fmt.Fprintln(&text, part.Name, part.SHA256, part.DownloadSHA256, part.DownloadOffset, part.DownloadSize)
 	}
 	return text.String()

@@ -23,6 +23,7 @@ const (
 type extent struct {
 	name         string
 	offset, size int64
+	files        int64
 }
 
 func writeFileSystem(ctx context.Context, out *os.File, label string, contents *contents, progress io.Writer) (extents []extent, err error) {
@@ -32,11 +33,11 @@ func writeFileSystem(ctx context.Context, out *os.File, label string, contents *
 		buffered := bufio.NewWriterSize(io.MultiWriter(writer, progress), 1<<20)
 		archive := tar.NewWriter(buffered)
 		err := contents.parts(ctx, func(name string, files source) error {
-			size, err := files.tarSize()
+			size, count, err := files.measure()
 			if err != nil {
 				return err
 			}
-			extents = append(extents, extent{name: name, size: size})
+			extents = append(extents, extent{name: name, size: size, files: count})
 			return cmp.Or(archive.WriteHeader(&tar.Header{Name: name + ".tar", Mode: 0o644, Size: size}), files.writeTar(archive))
 		})
 		return writer.CloseWithError(cmp.Or(err, archive.Close(), buffered.Flush()))

@@ -49,6 +49,7 @@ type Image struct {
 	DownloadSHA256 string `json:"downloadSHA256"`
 	// Label is the file system's, by which a node finds it on a disk.
 	Label string `json:"label"`
+	// Parts are in the order in which a node should take them.
 	Parts []Part `json:"parts"`
 }
 
@@ -116,7 +117,7 @@ func (b *Builder) build(ctx context.Context, pool, label string, spec Spec) (Ima
 	if bar.Close(); err != nil {
 		return Image{}, fmt.Errorf("compress the node image of %s: %w", pool, err)
 	}
-	image.Label = label
+	image.Label, image.Parts = label, inLoadingOrder(image.Parts, extents)
 	return image, errors.Join(
 		commit(plain, b.Dir.Path(assetdir.NodeImage(image.SHA256))),
 		commit(packed, b.Dir.Path(assetdir.NodeImageDownload(image.SHA256))))

@@ -52,15 +52,16 @@ func escapeForSetfattr(text string) string {
 	return escaped.String()
 }
 
-// tarSize is what writeTar will write.
-func (s source) tarSize() (int64, error) {
+// measure tells how many bytes and files writeTar will write.
+func (s source) measure() (bytes, files int64, err error) {
 	const tarBlock = 512
 	size := counter(2 * tarBlock)
-	err := s.members(func(entry layer.Entry) error {
+	err = s.members(func(entry layer.Entry) error {
+		files++
 		size += counter((entry.Size + tarBlock - 1) / tarBlock * tarBlock)
 		return tar.NewWriter(&size).WriteHeader(&entry.Header)
 	})
-	return int64(size), err
+	return int64(size), files, err
 }
 
 func (s source) writeTar(out io.Writer) error {

@@ -16,7 +16,7 @@ import (
 	"github.com/builder/builder/pkg/secrets"
 )
 
-const interval = 500 * time.Millisecond
+const interval = 200 * time.Millisecond
 
 // systemWorkloads are waited for if the cluster has them.
 var systemWorkloads = []struct{ name, path string }{

@@ -41,6 +41,10 @@ func TestFlatcarInstallsAndRebootsOffline(t *testing.T) {
 	compute.boot()
 	c.awaitTraffic()
 	c.awaitInstall(controlPlane, compute)
+	// A pod that fails to start is tried again only 10 s later.
+	for _, m := range []*machine{controlPlane, compute} {
+		check(t, m.says("journalctl -u kubelet | grep -c 'failed to setup network for sandbox' | sed s/^/failures=/", "failures=0")())
+	}
 }
 
 func TestFedoraCoreOSComputeFirstAndInitKilled(t *testing.T) {

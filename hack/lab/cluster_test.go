@@ -129,7 +129,7 @@ func (c *cluster) nodeImage(pool string) nodeimage.Image {
 // cut would, and returns how many bytes are left to download.
 func (c *cluster) interruptDownload(m *machine, pool string, damage func(half []byte)) (rest int64) {
 	image := c.nodeImage(pool)
-	first := image.Parts[0]
+	first := image.Parts[len(image.Parts)/2]
 	half := mirror.Must(os.ReadFile(c.dir.Path(assetdir.NodeImageDownload(image.SHA256))))[first.DownloadOffset:][:first.DownloadSize/2]
 	damage(half)
 	write(c.t, filepath.Join(m.disk, "var/lib/builder/parts", first.SHA256+".tar.zst.partial"), string(half))
@@ -200,5 +200,5 @@ func (c *cluster) inClient(script string) func() *exec.Cmd {
 func (c *cluster) awaitTraffic() {
 	c.t.Helper()
 	eventually(c.t, "a pod reaches one on the other node through a Service's name",
-		prints("web", c.inClient("busybox timeout 3 wget -qO- http://web.default.svc.cluster.local./")))
+		prints("web", c.inClient("timeout 3 wget -qO- http://web.default.svc.cluster.local./")))
 }

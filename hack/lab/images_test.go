@@ -39,7 +39,7 @@ const (
 )
 
 func TestImagesOnContainerd2FromADisk(t *testing.T) {
-	c, node, awkward := newImagesCluster(t, "flatcar", "upper/opt/bin")
+	c, node, awkward := newImagesCluster(t, "flatcar", "var/opt/bin")
 	image := c.nodeImage("control-plane")
 	whole := mirror.Must(os.ReadFile(c.dir.Path(assetdir.NodeImage(image.SHA256))))
 	whole[bytes.Index(whole, []byte("a file after all"))]++

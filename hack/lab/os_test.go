@@ -40,6 +40,8 @@ func standIn(t testing.TB, name string) string {
 	for _, path := range []string{"etc/hostname", "etc/systemd/system/multi-user.target.wants", "etc/systemd/system/timers.target.wants"} {
 		hide(path)
 	}
+	// On both, /opt is on the file system of /var.
+	link("opt", "var/opt")
 	// The lab sets each machine's address.
 	for _, unit := range []string{"systemd-networkd.service", "systemd-networkd.socket", "systemd-networkd-wait-online.service", "getty.target", "systemd-logind.service"} {
 		link("etc/systemd/system/"+unit, "/dev/null")
@@ -64,7 +66,6 @@ func standIn(t testing.TB, name string) string {
 		// Fedora CoreOS 40 had this containerd.
 		install("usr/bin", part("older-containerd", ""), containerd...)
 		add("etc/resolv.conf", "nameserver "+gateway+"\n")
-		link("opt", "var/opt")
 		link("usr/local", "../var/usrlocal")
 	}
 	return dir + ":" + part("os", "")

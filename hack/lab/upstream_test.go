@@ -109,7 +109,7 @@ var userland = sync.OnceValue(func() v1.Layer {
 		entries = append(entries, member)
 		return nil
 	}))
-	for applet := range strings.FieldsSeq("sh cat cp hostname httpd sleep stat wget") {
+	for applet := range strings.FieldsSeq("sh cat cp hostname httpd sleep stat timeout wget") {
 		entries = append(entries, mirror.Symlink("bin/"+applet, "busybox"))
 	}
 	for name := range strings.FieldsSeq("iptables iptables-save iptables-restore ip6tables ip6tables-save ip6tables-restore") {

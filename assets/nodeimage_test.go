@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/builder/builder/hack/fixture"
@@ -65,6 +66,32 @@ func TestEachPartDownloadsAlone(t *testing.T) {
 		t.Errorf("found %d programs and %d layers", programs, layers)
 	}
 }
+
+func TestABadLayerFailsTheBuild(t *testing.T) {
+	whole := mirror.Tar(mirror.File("a", strings.Repeat("x", 5000)))
+	for want, layer := range map[string]v1.Layer{
+		"not a file in this layer": mirror.Layer(mirror.HardLink("a", "absent")),
+		"unexpected EOF":           mirror.PackedLayer(mirror.Gzip(whole[:2000])),
+		"wrong content":            misnamed{mirror.Layer(mirror.File("a", ""))},
+	} {
+		t.Run(want, func(t *testing.T) {
+			site := fixture.New(t)
+			site.Check(site.Upstream.Push("registry.example/bad:v1", mirror.Image("amd64", nil, layer)))
+			err := site.TryBuild("images: [registry.example/bad:v1]")
+			if err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "registry.example/bad:v1") {
+				t.Errorf("got %v", err)
+			}
+			if left := mirror.Must(filepath.Glob(site.Dir.Path("node-images/*"))); left != nil {
+				t.Errorf("it left %v", left)
+			}
+		})
+	}
+}
+
+// misnamed is a layer that does not decompress to what its image's config says.
+type misnamed struct{ v1.Layer }
+
+func (misnamed) DiffID() (v1.Hash, error) { return v1.NewHash("sha256:" + strings.Repeat("0", 64)) }
 
 func TestALayerIsDecompressedOnce(t *testing.T) {
 	site := fixture.New(t)

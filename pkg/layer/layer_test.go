@@ -107,6 +107,9 @@ func TestWhatContainerdRefusesIsRefused(t *testing.T) {
 	for want, entries := range map[string][]Entry{
 		"not a file in this layer": {HardLink("a", "absent")},
 		"not a directory":          {File("a", ""), File("a/b", "")},
+		"Linux cannot hold":        {Symlink("a", strings.Repeat("n", 256)), File("a/b", "")},
+		"an xattr":                 {File("a", "").WithXattrs(map[string]string{"user.a": strings.Repeat("x", 1<<17)})},
+		"its target":               {Symlink("a", "")},
 		"loop":                     {Symlink("a", "a"), File("a/b", "")},
 		"refuses this whiteout":    {File("a/.wh...", "")},
 	} {

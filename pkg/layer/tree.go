@@ -70,7 +70,14 @@ func (t *Tree) apply(headerAt int64, header *tar.Header) error {
 	if header.Typeflag == tar.TypeXGlobalHeader || name == "" || name == "." || name == ".." {
 		return nil
 	}
-	dir, err := t.makeParents(dirName)
+	parents, err := t.resolve(dirName)
+	if err != nil {
+		return err
+	}
+	if !fitsLinux(append(parents, strings.TrimPrefix(name, whiteoutPrefix)), header) {
+		return errors.New("its name, its target or an xattr is one that Linux cannot hold")
+	}
+	dir, err := t.makeParents(parents)
 	if err != nil {
 		return err
 	}
@@ -92,6 +99,23 @@ func (t *Tree) apply(headerAt int64, header *tar.Header) error {
 	node.setAttributes(header)
 	dir.children[strings.Clone(name)] = node // not to keep the whole path
 	return nil
+}
+
+// fitsLinux catches at the build what would otherwise stop every node's load.
+func fitsLinux(names []string, header *tar.Header) bool {
+	const longestName, longestPath, largestXattr = 255, 4000, 64 << 10
+	length := 0
+	for _, name := range names {
+		if length += len(name) + 1; len(name) > longestName {
+			return false
+		}
+	}
+	for record, value := range header.PAXRecords {
+		if name, isXattr := strings.CutPrefix(record, xattrRecord); isXattr && (len(name) > longestName || len(value) > largestXattr) {
+			return false
+		}
+	}
+	return max(length, len(header.Linkname)) <= longestPath && (header.Typeflag != tar.TypeSymlink || header.Linkname != "")
 }
 
 // nodeFor returns what takes the place of existing. Only a directory outlives
@@ -145,11 +169,7 @@ func (n *inode) setAttributes(header *tar.Header) {
 
 // makeParents gives a directory that the layer never declares the attributes
 // that it has in the layers below.
-func (t *Tree) makeParents(dirName string) (*inode, error) {
-	names, err := t.resolve(dirName)
-	if err != nil {
-		return nil, err
-	}
+func (t *Tree) makeParents(names []string) (*inode, error) {
 	dir := t.root
 	for i, name := range names {
 		if dir.children[name] == nil {

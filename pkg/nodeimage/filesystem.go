@@ -40,7 +40,12 @@ func writeFileSystem(ctx context.Context, out *os.File, label string, contents *
 			extents = append(extents, extent{name: name, size: size, files: count})
 			return cmp.Or(archive.WriteHeader(&tar.Header{Name: name + ".tar", Mode: 0o644, Size: size}), files.writeTar(archive))
 		})
-		return writer.CloseWithError(cmp.Or(err, archive.Close(), buffered.Flush()))
+		// A failed archive gets no end, or it would pass for a whole one.
+		if err == nil {
+			err = cmp.Or(archive.Close(), buffered.Flush())
+		}
+		_ = writer.CloseWithError(err)
+		return err
 	})
 	err = tar2ext4.ConvertTarToExt4(bufio.NewReaderSize(reader, 1<<20), out, tar2ext4.MaximumDiskSize(largestImage))
 	if err := cmp.Or(err, reader.Close(), group.Wait()); err != nil {

@@ -5,11 +5,11 @@
 
 # keep_part, with a line of parts.txt: the disk may be gone by the next boot.
 keep_part() {
-	local found file=$kept/$2.tar.zst
+	local found file
+	file=$(kept_file "$@")
 	found=$(obtain "$@") || exit
 	[ "${found#* }" != "$file" ] || return 0
 	zstd -1 --force --quiet "${found#* }" -o "$file.tmp"
-	sync "$file.tmp"
 	mv "$file.tmp" "$file"
 }
 
@@ -17,12 +17,11 @@ keep() {
 	local line
 	! finished kept || exit 0
 	mount_disk
-	while read -ra line; do
-		[ -e "$kept/${line[1]}.tar.zst" ] || keep_part "${line[@]}"
-	done </etc/builder/parts.txt
+	while read -ra line; do keep_part "${line[@]}"; done </etc/builder/parts.txt
 	# From here each image holds its layers, and they go when it goes.
-	sed 's/^[^ ]* [^ ]* \([^ ]*\) /\1 containerd.io\/gc.ref.snapshot.overlayfs=/' "$index/images.txt" | each 1 ctr content label >/dev/null
-	sed 's/ .*/ containerd.io\/gc.root=/' "$index/snapshots.txt" | each 1 ctr snapshots label >/dev/null
+	ctr content ls --quiet | grep -Ff - <(cut -d ' ' -f 3,4 "$index/images.txt") |
+		sed 's/ / containerd.io\/gc.ref.snapshot.overlayfs=/' | each 1 ctr content label >/dev/null
+	committed_snapshots | grep -f - "$index/snapshots.txt" | sed 's/ .*/ containerd.io\/gc.root=/' | each 1 ctr snapshots label >/dev/null
 	ctr snapshots rm builder-staging 2>/dev/null || true
 	sync -f "$kept"
 	remember kept "$NODE_IMAGE_SHA256"

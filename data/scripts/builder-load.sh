@@ -4,20 +4,19 @@
 # shellcheck source=data/scripts/parts.sh
 . /etc/builder/parts.sh
 
-missing_snapshots() {
-	grep -vf <(ctr snapshots ls | sed -n 's/^\(sha256:[0-9a-f]*\) .*Committed *$/^\1/p') "$index/snapshots.txt" || true
-}
+missing_snapshots() { grep -vf <(committed_snapshots) "$index/snapshots.txt" || true; }
 
 missing_names() { cut -d ' ' -f 1,2 "$index/images.txt" | tr ' ' '\n' | grep -vxFf <(ctr images ls --quiet) || true; }
 
-# prepare KEY [PARENT]: prints the folder of an active snapshot, emptied if an
-# earlier try left it.
+# prepare KEY [PARENT]: prints the folder of a new active snapshot. One that an
+# earlier try left may be in any state.
 prepare() {
 	local mounts
-	mounts=$(ctr snapshots prepare --target /mnt "$@" 2>&1) || mounts=$(ctr snapshots mounts /mnt "$1" 2>/dev/null) ||
-		fail "containerd gave no snapshot $1: $(ctr snapshots prepare "$@" 2>&1)"
+	if ! mounts=$(ctr snapshots prepare --target /mnt "$@" 2>&1); then
+		ctr snapshots rm "$1" >&2 || true
+		mounts=$(ctr snapshots prepare --target /mnt "$@" 2>&1) || true
+	fi
 	[[ $mounts =~ upperdir=([^,]+) || $mounts =~ bind\ (/[^ ]+) ]] || fail "containerd gave no folder for a layer: $mounts"
-	find "${BASH_REMATCH[1]}" -mindepth 1 -delete
 	echo "${BASH_REMATCH[1]}"
 }
 
@@ -110,7 +109,7 @@ load() {
 	mkdir -p "$kept"
 	mount_disk
 	# More downloads at once would only make the first one late.
-	[ ! -e "$disk/index.tar" ] || fetches=$jobs
+	! has_disk || fetches=$jobs
 	# In a snapshot, files get the file system and the label that a pull gives them.
 	staging=$(prepare builder-staging) || exit
 	export staging
@@ -125,6 +124,8 @@ load() {
 	finished installed || install_programs
 	wait "$naming"
 	[ -z "$(missing_snapshots)" ] || fail "containerd dropped a layer during the load"
+	# This containerd reads pins only when it starts.
+	[[ ! $(containerd --version) =~ \ v?1\.6\. ]] || systemctl restart containerd
 	sync -f "$index"
 	remember loaded "$NODE_IMAGE_SHA256"
 }

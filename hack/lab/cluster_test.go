@@ -132,7 +132,7 @@ func (c *cluster) interruptDownload(m *machine, pool string, damage func(half []
 	first := image.Parts[len(image.Parts)/2]
 	half := mirror.Must(os.ReadFile(c.dir.Path(assetdir.NodeImageDownload(image.SHA256))))[first.DownloadOffset:][:first.DownloadSize/2]
 	damage(half)
-	write(c.t, filepath.Join(m.disk, "var/lib/builder/parts", first.SHA256+".tar.zst.partial"), string(half))
+	write(c.t, filepath.Join(m.disk, "var/lib/builder/parts", first.Name+"-"+first.SHA256+".tar.zst.partial"), string(half))
 	rest = -int64(len(half))
 	for _, part := range image.Parts {
 		rest += part.DownloadSize

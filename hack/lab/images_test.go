@@ -18,8 +18,10 @@ import (
 	"github.com/builder/builder/pkg/imageref"
 )
 
-// killer stands before ctr, and kills the load once at each of these points.
+// killer stands before ctr, and kills the load once at each of these points. It
+// holds the pins back until the last boot, as containerd reads them when it starts.
 const killer = `#!/bin/bash
+[[ $* != "images label "* || -e /var/was-cut ]] || sleep 60
 /usr/bin/ctr "$@" || exit
 case "$*" in
 "snapshots ls") point=listed ;;
@@ -71,7 +73,7 @@ func newImagesCluster(t *testing.T, system, binDir string) (*cluster, *machine, 
 	images[laterImage] = mirror.OCI(mirror.Image("amd64", nil,
 		append(mirror.Must(images[podImage].Layers()), mirror.Layer(mirror.File("data/.wh.old", ""), mirror.File("data/later", "pulled later")))...))
 	publish(images)
-	c := newCluster(t, shape{os: system, controlPlanes: 1, kubelet: "imageMinimumGCAge: 1ms", images: append(awkward, unpinnedImage)})
+	c := newCluster(t, shape{os: system, controlPlanes: 1, kubelet: "imageMinimumGCAge: 1ms", images: awkward})
 	node := c.newMachine("control-plane", "control-plane.ign", 10)
 	path := filepath.Join(node.disk, binDir, "ctr")
 	write(t, path, killer)
@@ -83,6 +85,7 @@ func (c *cluster) installThroughKills(node *machine, awkward []imageref.Ref) {
 	node.boot()
 	eventually(c.t, "layers are being copied", node.says("ls /var/lib/containerd/*overlayfs/snapshots/*/fs/*/", "fs"))
 	node.cutPower()
+	write(c.t, filepath.Join(node.disk, "var/was-cut"), "")
 	node.boot()
 	eventually(c.t, "the node has loaded and kept its parts", node.says("ls /var/lib/builder", "kept"))
 	check(c.t, node.says("echo /var/killed-*", "committed /var/killed-imported /var/killed-listed /var/killed-prepared")())
@@ -95,15 +98,14 @@ func (c *cluster) installThroughKills(node *machine, awkward []imageref.Ref) {
 
 func (c *cluster) checkPodsStart(node *machine) {
 	t := c.t
-	// Under disk pressure kubelet removes the unused image that has lost its pin, and only that.
-	before := run(t, node.shell("ctr images ls -q | grep -v unpinned | grep -v ^sha256:"))
-	run(t, node.shell(`ctr images label `+string(unpinnedImage)+` io.cri-containerd.pinned= && cp /var/lib/kubelet/config.yaml /run/kubelet.yaml &&
-		sed -i 's/imagefs.available: .*/imagefs.available: 99%/' /var/lib/kubelet/config.yaml && systemctl restart containerd kubelet`))
+	// Under disk pressure kubelet removes the unused image that was pulled, and only that.
+	before := run(t, node.shell("ctr images ls -q | grep -v ^sha256:"))
+	run(t, node.shell(`ctr images pull --plain-http `+registryAddress+"/"+string(unpinnedImage)+` >/dev/null && cp /var/lib/kubelet/config.yaml /run/kubelet.yaml &&
+		sed -i 's/imagefs.available: .*/imagefs.available: 99%/' /var/lib/kubelet/config.yaml && systemctl restart kubelet`))
 	eventually(t, "kubelet has finished collecting", node.says("journalctl -u kubelet", "must evict pod"))
 	if after := run(t, node.shell("ctr images ls -q | grep -v ^sha256:")); after != before {
 		t.Errorf("after kubelet's collection there are\n%s\nwant\n%s", after, before)
 	}
-	eventually(t, "its layer has gone with it", node.says("ls /var/lib/containerd/*overlayfs/snapshots/*/fs/unpinned || echo gone", "gone"))
 	run(t, node.shell("cp /run/kubelet.yaml /var/lib/kubelet/config.yaml && systemctl restart kubelet"))
 	c.checkPod("collected", podImage, "", "cat /data/kept", "third")
 
@@ -123,7 +125,10 @@ func (c *cluster) checkPodsStart(node *machine) {
 func (c *cluster) checkFailedLoad(node *machine) {
 	t := c.t
 	c.stopServer()
-	run(t, node.shell("ctr images ls -q | grep -e shared -e sparse | xargs ctr images rm --sync"))
+	// A killed import leaves a lease, which would hold the images for a day.
+	run(t, node.shell(`ctr leases ls -q | xargs -r ctr leases rm && ctr images ls | grep -Ff <(ctr images ls | grep -e shared -e sparse | grep -o ' sha256:[0-9a-f]* ') |
+		cut -d ' ' -f 1 | xargs ctr images rm --sync`))
+	eventually(t, "their layers go with them", node.says("ls /var/lib/containerd/*overlayfs/snapshots/*/fs/{which,holes} 2>/dev/null | wc -l | sed s/^/left=/", "left=4")) // the pulled copies
 	// Where the node keeps its parts there is now a file.
 	run(t, node.shell("mv /var/lib/builder/parts /var/parts && touch /var/lib/builder/parts"))
 	node.cutPower()

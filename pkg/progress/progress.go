@@ -49,9 +49,13 @@ func (d *Display) Bar(name string, total int64) *Bar {
 	if d.bars == nil {
 		d.bars = mpb.New(mpb.WithOutput(d.out), mpb.WithWidth(30))
 	}
+	counter := decor.Counters(decor.SizeB1000(0), "% .1f / % .1f")
+	if total <= 0 {
+		counter = decor.Current(decor.SizeB1000(0), "% .1f")
+	}
 	return &Bar{d.bars.AddBar(total, mpb.BarRemoveOnComplete(),
 		mpb.PrependDecorators(decor.Name(name, decor.WCSyncSpaceR)),
-		mpb.AppendDecorators(decor.Counters(decor.SizeB1000(0), "% .1f / % .1f")))}
+		mpb.AppendDecorators(counter))}
 }
 
 // Close draws what is left. Lines may still follow.

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/builder/builder/graph"
@@ -43,6 +44,8 @@ type Options struct {
 	// Update resolves every name again, whatever the lock says.
 	Update bool
 	Force  bool
+	// ShowWarnings is for what is valid but likely a mistake, or was changed for the user.
+	ShowWarnings bool
 }
 
 // Assets is the graph for one config. Run it once.
@@ -57,6 +60,8 @@ type Assets struct {
 	// pools are those that the targets cover.
 	pools   []poolAssets
 	targets map[string]graph.Asset
+	// warned holds each config.Problem that was shown, as pools may share a file.
+	warned sync.Map
 }
 
 // New wires the graph. It reads and writes nothing.
@@ -75,6 +80,7 @@ func New(options Options) (*Assets, error) {
 		return nil, err
 	}
 	a.nodeImages = &nodeimage.Builder{Dir: a.Dir, Cache: a.Cache, Display: a.Display}
+	a.warn(a.Config.Warnings)
 	a.cluster = a.wireCluster()
 	members := map[string][]graph.Asset{IgnitionConfigs: {a.cluster.gitIgnore, a.cluster.serverCA}, Manifests: {a.cluster.gitIgnore}}
 	for _, pool := range a.Config.Pools() {
@@ -104,6 +110,24 @@ func (a *Assets) Plan(ctx context.Context, targets ...string) ([]graph.Step, err
 		roots = append(roots, a.targets[name])
 	}
 	return a.graph.Plan(ctx, roots...)
+}
+
+func (a *Assets) warn(warnings config.Problems) {
+	for _, warning := range warnings {
+		if _, shown := a.warned.LoadOrStore(warning, nil); a.ShowWarnings && !shown {
+			a.Display.Printf("warning: %s", warning)
+		}
+	}
+}
+
+// Validate reads and checks every file that the config names, with no network and no secrets.
+func (a *Assets) Validate(ctx context.Context) error {
+	var checks []graph.Asset
+	for _, pool := range a.pools {
+		checks = append(checks, pool.wants, pool.checked)
+	}
+	_, err := a.graph.Plan(ctx, checks...)
+	return err
 }
 
 // DOT draws the graph; after Plan, it marks what is stale.

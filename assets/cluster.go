@@ -9,21 +9,27 @@ import (
 	"github.com/builder/builder/graph"
 	"github.com/builder/builder/pkg/addons"
 	"github.com/builder/builder/pkg/assetdir"
+	"github.com/builder/builder/pkg/butane"
 	"github.com/builder/builder/pkg/config"
 	"github.com/builder/builder/pkg/kubeadm"
 	"github.com/builder/builder/pkg/lockfile"
+	"github.com/builder/builder/pkg/manifest"
+	"github.com/builder/builder/pkg/node"
 	"github.com/builder/builder/pkg/release"
 	"github.com/builder/builder/pkg/secrets"
 )
 
 // clusterAssets are those that all pools share.
 type clusterAssets struct {
-	config                          graph.Handle[*config.Config]
-	lock                            graph.Handle[*lockfile.Lock]
-	release                         graph.Handle[release.Release]
-	secrets                         graph.Handle[*secrets.Secrets]
-	kubeadm                         graph.Handle[*kubeadm.Cluster]
-	flannel                         graph.Handle[addons.Manifest]
+	config      graph.Handle[*config.Config]
+	lock        graph.Handle[*lockfile.Lock]
+	release     graph.Handle[release.Release]
+	secrets     graph.Handle[*secrets.Secrets]
+	kubeadm     graph.Handle[*kubeadm.Cluster]
+	addonImages graph.Handle[[]manifest.Use]
+	manifests   graph.Handle[*manifest.Set]
+	// addons hold the cloud's credentials, which only the control plane's config needs.
+	addons                          graph.Handle[butane.Fragment]
 	gitIgnore, kubeconfig, serverCA graph.Asset
 }
 
@@ -40,9 +46,21 @@ func (a *Assets) wireCluster() (c clusterAssets) {
 	c.kubeadm = graph.Value(g, "kubeadm cluster config", func() (*kubeadm.Cluster, error) {
 		return kubeadm.NewCluster(c.config.Get(), c.release.Get())
 	}, c.config, c.release)
-	c.flannel = graph.Value(g, "flannel manifest", func() (addons.Manifest, error) {
-		return addons.Flannel(c.config.Get(), c.release.Get())
+	c.addonImages = graph.Value(g, "add-on images", func() ([]manifest.Use, error) {
+		return addons.Uses(c.config.Get(), c.release.Get())
 	}, c.config, c.release)
+	c.manifests = graph.Value(g, "user's manifests", func() (*manifest.Set, error) {
+		set, err := manifest.Load(a.Dir, c.config.Get())
+		if err == nil {
+			a.warn(set.Warnings)
+		}
+		return set, err
+	}, c.config)
+	login := graph.Value(g, "cloud credentials", func() (addons.Login, error) { return addons.LoadLogin(a.Dir, c.config.Get()) }, c.config)
+	c.addons = graph.Value(g, "add-ons", func() (butane.Fragment, error) {
+		files, err := addons.Render(a.Config, c.release.Get(), login.Get())
+		return node.Manifests(files, c.manifests.Get().Files), err
+	}, c.release, login, c.manifests)
 
 	c.gitIgnore = a.wireGitIgnore(c.config)
 	c.secrets = a.wireSecrets(c.lock, c.gitIgnore)
@@ -76,7 +94,7 @@ func (a *Assets) wireGitIgnore(c graph.Handle[*config.Config]) graph.Asset {
 	var missing []string
 	return graph.Stored(a.graph, assetdir.GitIgnore, graph.Store[struct{}]{
 		Load: func(context.Context) (_ struct{}, err error) {
-			if missing, err = a.Dir.MissingIgnores(len(c.Get().Credentials) > 0); err == nil && len(missing) > 0 {
+			if missing, err = a.Dir.MissingIgnores(c.Get().SecretFiles()); err == nil && len(missing) > 0 {
 				err = graph.Stale("lacks " + graph.Abridge(missing))
 			}
 			return struct{}{}, err

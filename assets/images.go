@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
@@ -36,7 +38,7 @@ func (a *Assets) wirePins(pool config.Pool, wants graph.Handle[lockfile.Wants]) 
 				a.Display.Printf("%s moved from %s to %s", name, from, to)
 			})
 			pins.Add(resolved)
-			return pins, err
+			return pins, a.nameManifests(err)
 		},
 	}, wants, lock)
 }
@@ -53,9 +55,23 @@ func (a *Assets) wireCached(pool config.Pool, pins graph.Handle[lockfile.Pins]) 
 			return struct{}{}, err
 		},
 		Make: func(ctx context.Context) (struct{}, error) {
-			return struct{}{}, a.fetcher.Pull(ctx, pool.Architecture, pins.Get())
+			return struct{}{}, a.nameManifests(a.fetcher.Pull(ctx, pool.Architecture, pins.Get()))
 		},
 	}, pins)
+}
+
+// nameManifests adds to a failed fetch where the user's manifests ask for its images.
+func (a *Assets) nameManifests(err error) error {
+	if err == nil {
+		return nil
+	}
+	words := strings.Fields(strings.ReplaceAll(err.Error(), ": ", " "))
+	for _, use := range a.cluster.manifests.Get().Uses {
+		if slices.Contains(words, string(use.Image)) {
+			err = fmt.Errorf("%w\n%s needs %s.", err, use.Where, use.Image) //nolint:staticcheck // It is a sentence of the advice.
+		}
+	}
+	return err
 }
 
 // checkRecorded catches a new name for content that was cached under another.

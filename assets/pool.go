@@ -1,6 +1,8 @@
 package assets
 
 import (
+	"errors"
+
 	"github.com/builder/builder/graph"
 	"github.com/builder/builder/pkg/assetdir"
 	"github.com/builder/builder/pkg/butane"
@@ -9,13 +11,18 @@ import (
 	"github.com/builder/builder/pkg/imagelist"
 	"github.com/builder/builder/pkg/lockfile"
 	"github.com/builder/builder/pkg/node"
+	"github.com/builder/builder/pkg/nodeimage"
 	"github.com/builder/builder/pkg/nodeos"
+	"github.com/builder/builder/pkg/overlay"
+	"github.com/builder/builder/pkg/secrets"
 )
 
 // poolAssets are one pool's shares of the targets.
 type poolAssets struct {
-	wants     graph.Handle[lockfile.Wants]
-	cached    graph.Asset
+	wants  graph.Handle[lockfile.Wants]
+	cached graph.Asset
+	// checked has read the files that the config names.
+	checked   graph.Asset
 	manifests graph.Asset
 	ignition  []graph.Asset
 }
@@ -23,16 +30,24 @@ type poolAssets struct {
 func (a *Assets) wirePool(pool config.Pool) (p poolAssets) {
 	g, c := a.graph, a.cluster
 	p.wants = graph.Value(g, pool.Name+" image list", func() (lockfile.Wants, error) {
-		images, err := imagelist.For(a.Config, pool, c.kubeadm.Get().Images, c.flannel.Get())
+		images, err := imagelist.For(a.Config, pool, c.kubeadm.Get().Images, c.addonImages.Get(), c.manifests.Get())
 		return lockfile.Wants{Architecture: pool.Architecture, Images: images, Downloads: c.release.Get().Downloads(pool.Architecture)}, err
-	}, c.kubeadm, c.flannel, c.release)
+	}, c.kubeadm, c.addonImages, c.manifests, c.release)
 	pins := a.wirePins(pool, p.wants)
 	p.cached = a.wireCached(pool, pins)
 	image := a.wireNodeImage(pool, p.wants, pins, p.cached)
 
+	parents := []graph.Asset{c.kubeadm}
+	if pool.IsControlPlane() {
+		parents = append(parents, c.addons)
+	}
 	documents := graph.Value(g, pool.Name+" documents", func() (butane.Fragment, error) {
-		return node.Documents(c.kubeadm.Get(), pool, c.secrets.Get().JoinToken, c.flannel.Get())
-	}, c.kubeadm, c.flannel, c.secrets)
+		return a.documents(pool, c.secrets.Get())
+	}, append(parents, c.secrets)...)
+	overlays := graph.Value(g, pool.Name+" overlays", func() ([]*overlay.Overlay, error) { return overlay.Load(a.Dir, a.Config, pool) }, c.config)
+	p.checked = graph.Value(g, pool.Name+" overlay check", func() (struct{}, error) {
+		return struct{}{}, a.checkOverlays(pool, overlays.Get())
+	}, append(parents, overlays)...)
 	p.manifests = graph.Files(g, assetdir.Manifests(pool.Name), func() (files []graph.File, _ error) {
 		for _, file := range documents.Get().Files {
 			files = append(files, private(assetdir.Manifests(pool.Name)+node.ReadableName(file), []byte(file.Contents)))
@@ -41,15 +56,16 @@ func (a *Assets) wirePool(pool config.Pool) (p poolAssets) {
 	}, documents)
 
 	full := graph.Files(g, assetdir.Config(pool.Name), func() ([]graph.File, error) {
-		credentials, err := node.Credentials(a.Config, pool, c.secrets.Get())
+		fragments, err := a.fragments(pool, c.secrets.Get(), image.Get(), documents.Get())
 		if err != nil {
 			return nil, err
 		}
-		system := nodeos.ByName(a.Config.OS.Name)
-		text, err := ignition.Merge(system.Name,
-			system.Fragment(a.Config.OS.AutoUpdate), node.Boot(a.Config, pool, image.Get()), credentials, documents.Get())
+		text, err := ignition.Merge(a.Config.OS.Name, fragments, overlay.Configs(overlays.Get()))
+		if err != nil && len(pool.Butane) > 0 {
+			err = config.Problems{pool.Butane[0].Problem("the pool's overlays do not fit builder's config, or each other: "+err.Error(), "change the overlay that has this entry")}
+		}
 		return []graph.File{private(assetdir.Config(pool.Name), text)}, err
-	}, image, documents, c.secrets)
+	}, image, documents, c.secrets, overlays, p.checked)
 	pointer := graph.Files(g, assetdir.Pointer(pool.Name), func() ([]graph.File, error) {
 		s := c.secrets.Get()
 		token := s.PoolToken(pool.Name)
@@ -63,4 +79,35 @@ func (a *Assets) wirePool(pool config.Pool) (p poolAssets) {
 		}, pointer))
 	}
 	return p
+}
+
+func (a *Assets) documents(pool config.Pool, s *secrets.Secrets) (butane.Fragment, error) {
+	documents, err := node.Documents(a.cluster.kubeadm.Get(), pool, s.JoinToken)
+	if pool.IsControlPlane() {
+		documents.Files = append(documents.Files, a.cluster.addons.Get().Files...)
+	}
+	return documents, err
+}
+
+// fragments returns all that builder puts on a pool's nodes.
+func (a *Assets) fragments(pool config.Pool, s *secrets.Secrets, image nodeimage.Image, documents butane.Fragment) ([]butane.Fragment, error) {
+	boot, bootErr := node.Boot(a.cluster.kubeadm.Get(), a.Config, pool)
+	credentials, err := node.Credentials(a.Config, pool, s)
+	return []butane.Fragment{boot, node.Settings(a.Config, pool, image), credentials, documents}, errors.Join(bootErr, err)
+}
+
+// checkOverlays needs only our files' paths, so it goes without secrets and node image.
+func (a *Assets) checkOverlays(pool config.Pool, overlays []*overlay.Overlay) error {
+	if len(overlays) == 0 {
+		return nil
+	}
+	documents, documentsErr := a.documents(pool, &secrets.Secrets{})
+	ours, err := a.fragments(pool, &secrets.Secrets{}, nodeimage.Image{}, documents)
+	errs := []error{documentsErr, err}
+	for _, o := range overlays {
+		warnings, problems := o.Compare(nodeos.ByName(a.Config.OS.Name), a.cluster.kubeadm.Get().Images.Sandbox, ours...)
+		a.warn(warnings)
+		errs = append(errs, problems.Err())
+	}
+	return errors.Join(errs...)
 }

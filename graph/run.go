@@ -1,8 +1,10 @@
 package graph
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"sync"
 )
 
@@ -50,15 +52,22 @@ func (g *Graph) steps() []Step {
 	return steps
 }
 
-// walk returns the first failure, which cancels the rest.
+// walk returns the failures of all values, which are faults in the inputs, or
+// else the first failure. That one cancels the rest.
 func (g *Graph) walk(ctx context.Context, targets []Asset, build bool) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	w := walker{build: build, fail: cancel}
-	if _, err := w.resolveAll(ctx, nodesOf(targets)); err != nil {
-		return context.Cause(ctx)
+	if _, err := w.resolveAll(ctx, nodesOf(targets)); err == nil {
+		return nil
 	}
-	return nil
+	var faults []error
+	for _, n := range g.nodes {
+		if n.kind == computed && n.err != nil && !slices.ContainsFunc(n.parents, func(parent *node) bool { return parent.err != nil }) {
+			faults = append(faults, n.err)
+		}
+	}
+	return cmp.Or(errors.Join(faults...), context.Cause(ctx))
 }
 
 type walker struct {

@@ -13,7 +13,7 @@ func (a *app) createCommand() *cobra.Command {
 	return group("create", "Make the config, or what machines boot with",
 		a.installConfigCommand(),
 		a.targetCommand(assets.Manifests, "Write the kubeadm, containerd and add-on documents under manifests/, to read",
-			"These are copies: to change them, use configPatches or containerdConfig."),
+			"These are copies: to change them, use configPatches, extraArgs or containerdConfig."),
 		a.targetCommand(assets.IgnitionConfigs, "Build the node images, the Ignition configs and auth/",
 			"Run `builder serve`, and boot each machine with its pool's .ign file."))
 }
@@ -38,11 +38,11 @@ func (a *app) targetCommand(target, short, next string) *cobra.Command {
 }
 
 func (a *app) build(command *cobra.Command, target, next string) error {
+	a.ShowWarnings = true
 	wired, err := a.wire()
 	if err != nil {
 		return err
 	}
-	a.showWarnings()
 	ctx, stop := interruptible(command)
 	defer stop()
 	steps, err := wired.Build(ctx, target)

@@ -19,16 +19,15 @@ import (
 
 func (a *app) validateCommand() *cobra.Command {
 	return a.outputFlag(leaf(&cobra.Command{
-		Use: "validate", Short: "Report every problem in install-config.yaml, with no network",
+		Use: "validate", Short: "Report every problem in install-config.yaml and the files that it names, with no network",
 		Example: "  builder validate --dir edge-1",
 	}, func(command *cobra.Command, _ []string) error {
+		a.ShowWarnings = true
 		wired, err := a.wire()
 		if err == nil {
-			a.showWarnings()
-			_, err = wired.ImageList(command.Context())
+			err = wired.Validate(command.Context())
 		}
-		problems, invalid := errors.AsType[config.Problems](err)
-		if a.json && (invalid || err == nil) {
+		if problems, _ := config.ProblemsIn(err); a.json && (problems != nil || err == nil) {
 			return cmp.Or(printJSON(append(config.Problems{}, problems...)), err)
 		}
 		if err == nil {

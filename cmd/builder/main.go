@@ -25,16 +25,19 @@ func run() int {
 	if err == nil {
 		return 0
 	}
-	if problems, ok := errors.AsType[config.Problems](err); ok {
+	failed, ran := errors.AsType[failure](err)
+	if !ran || errors.As(err, new(usageError)) {
+		fmt.Fprintf(os.Stderr, "builder: %v\nSee `%s --help`.\n", err, command.CommandPath())
+		return 2
+	}
+	problems, others := config.ProblemsIn(failed.error)
+	if problems != nil {
 		fmt.Fprintln(os.Stderr, problems)
-		return 1
 	}
-	fmt.Fprintln(os.Stderr, "builder:", err)
-	if errors.As(err, new(failure)) && !errors.As(err, new(usageError)) {
-		return 1
+	if others != nil {
+		fmt.Fprintln(os.Stderr, "builder:", others)
 	}
-	fmt.Fprintf(os.Stderr, "See `%s --help`.\n", command.CommandPath())
-	return 2
+	return 1
 }
 
 // failure is an error of a command that ran. Cobra's own are wrong usage.

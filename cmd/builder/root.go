@@ -28,7 +28,7 @@ func newRoot() *cobra.Command {
 	a := &app{Options: assets.Options{Display: progress.New(os.Stderr), Now: time.Now}}
 	root := group("builder", "Build an offline Kubernetes cluster on Flatcar or Fedora CoreOS from one install-config.yaml",
 		a.createCommand(), a.validateCommand(), a.planCommand(), a.graphCommand(), a.imagesCommand(),
-		a.serveCommand(), a.waitCommand(), versionCommand())
+		a.serveCommand(), a.hostsCommand(), a.waitCommand(), versionCommand())
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.Example = `  builder create install-config
   builder create ignition-configs
@@ -63,12 +63,6 @@ func (a *app) wire() (_ *assets.Assets, err error) {
 		return nil, err
 	}
 	return assets.New(a.Options)
-}
-
-func (a *app) showWarnings() {
-	for _, warning := range a.Config.Warnings {
-		a.Display.Printf("warning: %s", warning)
-	}
 }
 
 func (a *app) poolFlag(command *cobra.Command) *cobra.Command {

@@ -1,8 +1,8 @@
 #!/bin/bash
 # Makes this node a member of the cluster, or founds it. It may be killed at any
 # point: once "done" is on disk, it never resets.
-# shellcheck source=data/scripts/lib.sh
-. /etc/builder/lib.sh
+# shellcheck source=data/scripts/replace.sh
+. /etc/builder/replace.sh
 
 # The unit does not restart after this status.
 stop_for_good=78
@@ -23,6 +23,9 @@ cluster_state() {
 	esac
 }
 
+# Where the endpoint is one host's own address, no other could found the cluster.
+may_found() { [ "$POOL" = control-plane ] && [[ -z $ENDPOINT_OWNER || $ENDPOINT_OWNER == "$(<"$state/name")" ]]; }
+
 # await_turn: returns once this node may join, or has the founding grant.
 await_turn() {
 	local cluster refusal=
@@ -34,7 +37,7 @@ await_turn() {
 			report waiting "for $ENDPOINT_URL, which now belongs to another cluster"
 			;;
 		*)
-			if [ "$POOL" = control-plane ] && refusal=$(post /founding-grant --fail-with-body 2>&1); then
+			if may_found && refusal=$(post /founding-grant --fail-with-body 2>&1); then
 				remember founder
 				return
 			fi
@@ -55,41 +58,56 @@ undo_last_attempt() {
 	rm "$state/attempt"
 }
 
-# run_kubeadm COMMAND...: on failure, reports kubeadm's own last words.
-run_kubeadm() {
-	kubeadm "$@" 2>&1 | tee "$state/kubeadm.log" ||
-		fail "kubeadm $1 failed: $(grep -v -e '^To see the stack' -e '^$' "$state/kubeadm.log" | tail -n 3 | tr '\n' ' ')"
-}
-
 # A faulty patch must stop the node before it takes the founding grant, and
 # init and join would only warn of a misspelt field.
 prepare_documents() {
 	local document
 	for document in /etc/builder/kubeadm-*.yaml; do
-		sed "s/^\( *advertiseAddress:\) 0\.0\.0\.0$/\1 $(<"$state/address")/" "$document" >"$state/${document##*/}"
+		sed -e "s/^\( *advertiseAddress:\) 0\.0\.0\.0$/\1 '$(<"$state/address")'/" \
+			-e "s/@NODE_IP@/$(<"$state/address")/g" -e "s/@NODE_NAME@/$(<"$state/name")/g" "$document" >"$state/${document##*/}"
 		run_kubeadm config validate --allow-experimental-api --config "$state/${document##*/}"
 	done
 }
 
-# attempt init|join [KUBEADM ARGS]
-attempt() {
+# A disk that a reinstall spared may hold etcd's data, which kubeadm would refuse and a reset wipe.
+set_old_data_aside() {
+	rmdir /var/lib/etcd/lost+found 2>/dev/null || true
+	[ ! -e /var/lib/etcd/member ] || mv /var/lib/etcd/member "$(mktemp -d "$state/old-etcd-XXXX")"
+}
+
+begin_attempt() {
 	remember attempt
-	if [ "$POOL" = control-plane ]; then
-		mkdir -p /etc/kubernetes/pki
-		cp -r /etc/builder/pki/. /etc/kubernetes/pki
-	fi
+	[ "$POOL" = control-plane ] || return 0
+	mkdir -p /etc/kubernetes/pki
+	cp -r /etc/builder/pki/. /etc/kubernetes/pki
+}
+
+# finish_attempt init|join [KUBEADM ARGS]
+finish_attempt() {
 	run_kubeadm "$@" --config "$state/kubeadm-$1.yaml"
 	sync
 	remember "done"
 }
 
-as_admin() { kubectl --kubeconfig /etc/kubernetes/admin.conf --cache-dir "$state/kubectl" "$@"; }
+# run_kube_vip KUBECONFIG: a running one keeps the file that it started with, so
+# the address does not drop when the link moves.
+run_kube_vip() {
+	local interface
+	[ -n "$VIP" ] || return 0
+	interface=$(<"$state/interface")
+	# With several cards, the one whose network holds the address.
+	[[ ! $(ip "-$([[ $VIP == *:* ]] && echo 6 || echo 4)" route show to match "$VIP" | grep -v -e ^default -e ' via ') =~ dev\ ([^ ]+) ]] || interface=${BASH_REMATCH[1]}
+	mkdir -p /etc/kubernetes/manifests
+	ln -sf "$1" /etc/kubernetes/kube-vip.conf
+	sed "s/@VIP_INTERFACE@/$interface/" /etc/builder/kube-vip.yaml >/etc/kubernetes/manifests/.kube-vip
+	sync /etc/kubernetes/manifests/.kube-vip
+	mv /etc/kubernetes/manifests/.kube-vip /etc/kubernetes/manifests/kube-vip.yaml
+}
 
 # The join token comes only after "done", so no node can join a cluster that is
 # then reset. It also waits for the controllers: a kubelet that does not get its
 # certificate at once backs off for seconds.
 open_cluster() {
-	as_admin apply --server-side --validate=false -f /etc/builder/addons
 	until as_admin get --raw /api/v1/namespaces/kube-system/serviceaccounts/default &>/dev/null; do
 		[ "$SECONDS" -lt 60 ] || report waiting "for kube-controller-manager to start its controllers"
 		pause
@@ -105,30 +123,48 @@ has_joined_etcd() {
 }
 
 become_member() {
+	[ "${ONLY_LISTED_HOSTS-}" != true ] || [ -e "$state/listed" ] ||
+		fail "controlPlane.hosts has no card of this machine, whose address is $(<"/sys/class/net/$(<"$state/interface")/address"); correct it, build again and reinstall" $stop_for_good
 	prepare_documents
 	if has_joined_etcd; then
 		report joining "from where kubeadm join stopped"
-		attempt join --skip-phases=preflight,kubelet-start
+		finish_attempt join --skip-phases=preflight,kubelet-start
 		return
 	fi
 	[ ! -e "$state/attempt" ] || undo_last_attempt
+	set_old_data_aside
 	# Another machine may have founded the cluster meanwhile, so ask again.
 	rm -f "$state/founder"
 	await_turn
+	begin_attempt
 	if [ -e "$state/founder" ]; then
 		report founding "with kubeadm init"
-		attempt init --skip-phases=bootstrap-token,show-join-command --skip-token-print
+		# admin.conf gets its rights only through the endpoint.
+		run_kube_vip super-admin.conf
+		finish_attempt init --skip-phases=bootstrap-token,show-join-command --skip-token-print
 	else
+		[ "$POOL" != control-plane ] || replace_old_self
 		report joining "with kubeadm join"
-		attempt join
+		finish_attempt join
 	fi
 }
 
+settle_control_plane() {
+	local labels
+	run_kube_vip admin.conf
+	systemctl start --no-block builder-apply.service
+	[ ! -e /etc/builder/labels.txt ] || systemctl start --no-block builder-label.service
+	[ ! -e "$state/founder" ] || [ -e "$state/opened" ] || open_cluster
+	read -ra labels <<<"$ADMIN_LABELS"
+	[ ${#labels[@]} = 0 ] || as_admin label node "$(<"$state/name")" --overwrite "${labels[@]}"
+	sync
+}
+
 [ -e "$state/done" ] || become_member
-[ ! -e "$state/founder" ] || [ -e "$state/opened" ] || open_cluster
+[ "$POOL" != control-plane ] || settle_control_plane
 
 # The server closes the control plane's config on this news, so it must arrive.
-until post /progress --fail --output /dev/null --data stage=joined 2>/dev/null; do
+until post_progress joined "" 2>/dev/null; do
 	report joined "but $SERVER_URL has not heard of it yet"
 	sleep 5
 done

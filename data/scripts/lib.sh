@@ -8,6 +8,7 @@ shopt -s inherit_errexit extglob
 export PATH=$BIN_DIR:/usr/sbin:/usr/bin:/sbin:/bin LC_ALL=C
 
 state=/var/lib/builder
+admin_conf=/etc/kubernetes/admin.conf
 last_report=
 
 # remember NAME [VALUE]: stores a fact so that it outlives a power cut.
@@ -33,6 +34,12 @@ post() {
 	server "$@" --max-time 10 --data-urlencode "id@$state/id" --data-urlencode "name@$state/name"
 }
 
+# post_progress STAGE DETAIL
+post_progress() {
+	post /progress --fail --output /dev/null --data-urlencode "stage=$1" --data-urlencode "detail=$2" \
+		--data-urlencode "address=$(cat "$state/address" 2>/dev/null)"
+}
+
 # report STAGE DETAIL: tells the journal and, until the node has joined, the
 # server. A node does without the server if it can.
 report() {
@@ -41,14 +48,21 @@ report() {
 	[ "$*" != "$last_report" ] || return 0
 	last_report=$*
 	echo "$1: $2"
-	[ -e "$state/done" ] || [ ! -e "$state/name" ] ||
-		post /progress --output /dev/null --data-urlencode "stage=$1" --data-urlencode "detail=$2" || true
+	[ -e "$state/done" ] || [ ! -e "$state/name" ] || post_progress "$1" "$2" || true
 }
 
 # fail DETAIL [STATUS]
 fail() {
 	report failed "$1" >&2
 	exit "${2:-1}"
+}
+
+as_admin() { kubectl --kubeconfig "$admin_conf" --cache-dir "$state/kubectl" --request-timeout 30s "$@"; }
+
+# run_kubeadm COMMAND...: on failure, reports kubeadm's own last words.
+run_kubeadm() {
+	kubeadm "$@" 2>&1 | tee "$state/kubeadm.log" ||
+		fail "kubeadm $1 failed: $(grep -v -e '^To see the stack' -e '^$' "$state/kubeadm.log" | tail -n 3 | tr '\n' ' ')"
 }
 
 trap '[ "$BASH_SUBSHELL" != 0 ] || fail "${0##*/} failed at: $BASH_COMMAND"' ERR

@@ -38,15 +38,24 @@ kept_file() { echo "$kept/$1-$2.tar.zst"; }
 # is_kept FILE SHA256 DOWNLOAD_SHA256: one that came from a disk was compressed here.
 is_kept() { [ -e "$1" ] && { hashes_to "$3" <"$1" || zstd -dcq "$1" | hashes_to "$2"; }; }
 
+# get_node_image CURL ARGS: a static host is not given the pool's token.
+get_node_image() {
+	if [ -z "$NODE_IMAGE_URL" ]; then
+		server "/node-images/$NODE_IMAGE_SHA256.img.zst" "$@"
+	else
+		curl --silent --show-error --location --connect-timeout 10 "$@" "$NODE_IMAGE_URL/$NODE_IMAGE_SHA256.img.zst"
+	fi
+}
+
 # download FILE OFFSET SIZE: goes on from what the file has.
 download() {
 	local have problem
 	touch "$1"
 	while have=$(stat -c %s "$1") && [ "$have" -lt "$3" ]; do
-		problem=$(server "/node-images/$NODE_IMAGE_SHA256.img.zst" --fail --range "$(($2 + have))-$(($2 + $3 - 1))" \
+		problem=$(get_node_image --fail --range "$(($2 + have))-$(($2 + $3 - 1))" \
 			--max-filesize "$3" --speed-limit 1024 --speed-time 30 2>&1 >>"$1") && return
 		has_disk || [ ! -e "$device" ] || fail "starting again, to try $device"
-		report downloading "the node image; trying again after: $problem" >&2
+		report downloading "the node image${NODE_IMAGE_URL:+ from $NODE_IMAGE_URL}; trying again after: $problem" >&2
 		pause
 	done
 }

@@ -3,12 +3,9 @@
 package lab
 
 import (
-	"crypto/tls"
-	"crypto/x509"
+	"context"
 	"embed"
-	"encoding/json"
 	"fmt"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -18,7 +15,7 @@ import (
 
 	"github.com/builder/builder/hack/mirror"
 	"github.com/builder/builder/pkg/assetdir"
-	"github.com/builder/builder/pkg/release"
+	"github.com/builder/builder/pkg/kubeapi"
 	"github.com/builder/builder/pkg/secrets"
 )
 
@@ -112,12 +109,11 @@ func (b bench) loadFromServer() {
 }
 
 func (b bench) bootToReady() {
-	images := mirror.UpstreamImages(release.For(kubernetesVersion))
 	usual := func(controlPlane, compute *machine) {
 		for pool, m := range map[string]*machine{"control-plane": controlPlane, "compute": compute} {
 			m.runUsual("builder-load", fmt.Sprintf("provision %s %s", filepath.Base(b.programsArchive()), filepath.Base(b.archive(pool))))
 		}
-		write(b.t, filepath.Join(controlPlane.disk, "var/flannel.yaml"), fmt.Sprintf(peerFile("flannel.yaml"), images["flannel-cni-plugin"], images["flannel"]))
+		write(b.t, filepath.Join(controlPlane.disk, "var/flannel.yaml"), usualFlannel())
 		controlPlane.runUsual("builder-join", "init")
 		compute.runUsual("builder-join", "join")
 	}
@@ -152,26 +148,17 @@ func (b bench) bootToReady() {
 
 // readyNodes asks the API itself, as running kubectl again and again would slow the nodes.
 func (b bench) readyNodes() func(want int) error {
-	s, roots := mirror.Must(secrets.Load(b.dir)), x509.NewCertPool()
-	roots.AppendCertsFromPEM([]byte(s.ClusterCA.Public))
-	client := http.Client{Timeout: time.Second, Transport: &http.Transport{
-		TLSClientConfig: &tls.Config{RootCAs: roots, Certificates: []tls.Certificate{mirror.Must(s.Admin.TLS())}},
-	}}
-	type condition struct{ Type, Status string }
-	type node struct {
-		Status struct{ Conditions []condition }
-	}
+	api := mirror.Must(kubeapi.New("https://192.0.2.10:6443", mirror.Must(secrets.Load(b.dir)), time.Now()))
 	return func(want int) error {
-		response, err := client.Get("https://192.0.2.10:6443/api/v1/nodes")
-		if err != nil {
-			return err
-		}
-		defer response.Body.Close()
-		var nodes struct{ Items []node }
-		err = json.NewDecoder(response.Body).Decode(&nodes)
-		ready := slices.DeleteFunc(nodes.Items, func(n node) bool { return !slices.Contains(n.Status.Conditions, condition{"Ready", "True"}) })
-		if err == nil && len(ready) < want {
-			err = fmt.Errorf("%d nodes are Ready", len(ready))
+		ctx, cancel := context.WithTimeout(b.t.Context(), time.Second)
+		defer cancel()
+		nodes, err := api.Nodes(ctx)
+		nodes = slices.DeleteFunc(nodes, func(n kubeapi.Node) bool {
+			ready, _ := n.Ready()
+			return !ready
+		})
+		if err == nil && len(nodes) < want {
+			err = fmt.Errorf("%d nodes are Ready", len(nodes))
 		}
 		return err
 	}

@@ -49,7 +49,7 @@ func BenchmarkLarge(b *testing.B) {
 func (b bench) run(t *testing.B, images []imageref.Ref) {
 	b.extraImages = len(images) + 1
 	patience = time.Duration(90+10*len(images)) * time.Second
-	b.cluster = newCluster(t, shape{os: "flatcar", controlPlanes: 1, compute: 1, images: images})
+	b.cluster = newCluster(t, shape{os: "flatcar", controlPlanes: 1, compute: 1, images: append(images, flannelPlugin)})
 	fmt.Printf("\n%s: %s\n\n| Work | builder | Peer | Ratio | Target | |\n|---|---|---|---|---|---|\n", t.Name(), b.describeInput())
 	for _, group := range []struct {
 		name    string

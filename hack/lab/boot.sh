@@ -41,6 +41,13 @@ if [ ! -e "$disk/provisioned" ]; then
 	touch "$disk/provisioned"
 fi
 
+# As an initramfs does, leave the network to the OS.
+if [ -n "${STATIC-}" ]; then
+	ip address flush dev eth0 scope global
+	ip link set eth0 down
+	touch "$root/etc/lab-static"
+fi
+
 cd "$root"
 mount -t tmpfs -o mode=755 tmpfs dev
 mount -t tmpfs -o mode=755 tmpfs run

@@ -4,7 +4,6 @@ package lab
 
 import (
 	"fmt"
-	"os/exec"
 	"strings"
 	"testing"
 
@@ -67,7 +66,7 @@ func TestFedoraCoreOSComputeFirstAndInitKilled(t *testing.T) {
 	c.deploy(controlPlane, compute)
 	c.awaitTraffic()
 	check(t, compute.says("grep -q resolv-conf /var/lib/builder/kubelet.env || echo its own", "its own")())
-	check(t, prints("10.224.0.128/25", func() *exec.Cmd { return c.kubectl("get", "node", compute.name, "-o", "jsonpath={.spec.podCIDR}") })())
+	check(t, c.shows("10.224.0.128/25", "get", "node", compute.name, "-o", "jsonpath={.spec.podCIDR}")())
 }
 
 func TestFaultyPatchStopsANodeBeforeTheGrant(t *testing.T) {
@@ -75,9 +74,7 @@ func TestFaultyPatchStopsANodeBeforeTheGrant(t *testing.T) {
 	controlPlane := c.newMachine("control-plane", "control-plane.ign", 10)
 	controlPlane.boot()
 	c.awaitReport(controlPlane, `unknown field "maxPod"`)
-	if output, err := c.builder("wait-for", "install-complete", "--timeout", "2s").CombinedOutput(); err == nil || !strings.Contains(string(output), "maxPod") {
-		t.Errorf("wait-for gave %v:\n%s", err, output)
-	}
+	c.refuses("maxPod", "wait-for", "install-complete", "--timeout", "2s")
 	if nodes, err := roster.Load(c.dir); err != nil || nodes.Founder.ID != "" {
 		t.Errorf("the roster is %+v, %v", nodes, err)
 	}
@@ -108,7 +105,7 @@ func TestFoundingHappensOnce(t *testing.T) {
 	c.deploy(first, second)
 	c.awaitTraffic()
 
-	other := newCluster(t, shape{os: "flatcar", controlPlanes: 1, port: 22625})
+	other := newCluster(t, shape{os: "flatcar", controlPlanes: 1, server: `url: "https://192.0.2.1:22625"`})
 	stranger := other.newMachine("control-plane", "control-plane.ign", 12)
 	stranger.boot()
 	other.awaitReport(stranger, "belongs to another cluster")

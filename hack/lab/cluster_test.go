@@ -27,23 +27,17 @@ const configTemplate = `apiVersion: v1
 metadata: {name: lab}
 os: {name: %[1]s}
 sshKey: ` + sshKey + `
-server: {url: "https://192.0.2.1:%[2]d"}
-kubernetes:
-  version: ` + kubernetesVersion + `
-  endpoint: 192.0.2.10
-  configPatches:
-    - {kind: KubeProxyConfiguration, conntrack: {maxPerCore: 0}}
-    - {kind: InitConfiguration, nodeRegistration: &preflight {ignorePreflightErrors: [SystemVerification]}}
-    - {kind: JoinConfiguration, nodeRegistration: *preflight}
-    - {kind: KubeletConfiguration, failSwapOn: false, imageGCHighThresholdPercent: 100, evictionHard: {nodefs.available: 0%%, imagefs.available: 0%%}}
-    - {kind: KubeletConfiguration, %[3]s}
-controlPlane:
-  replicas: %[4]d
-  containerdConfig: &containerd |
-    [plugins."io.containerd.grpc.v1.cri"]
-    restrict_oom_score_adj = true
-compute:
-  - {replicas: %[5]d, containerdConfig: *containerd}
+server: {%[2]s}
+kubernetes: {
+  version: ` + kubernetesVersion + `, %[8]s,
+  configPatches: [
+    {kind: KubeProxyConfiguration, conntrack: {maxPerCore: 0}},
+    {kind: InitConfiguration, nodeRegistration: &preflight {ignorePreflightErrors: [SystemVerification]}},
+    {kind: JoinConfiguration, nodeRegistration: *preflight},
+    {kind: KubeletConfiguration, failSwapOn: false, imageGCHighThresholdPercent: 100, evictionHard: {nodefs.available: 0%%, imagefs.available: 0%%}},
+    {kind: KubeletConfiguration, %[3]s}, %[12]s]}
+controlPlane: {replicas: %[4]d, containerdConfig: &containerd "plugins.'io.containerd.grpc.v1.cri'.restrict_oom_score_adj = true", %[9]s}
+compute: [{replicas: %[5]d, containerdConfig: *containerd, %[10]s}, %[11]s]
 images: %[7]s
 %[6]s
 `
@@ -53,9 +47,11 @@ const sshKey = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAECAwQFBgcICQoLDA0ODxAREhMU
 type shape struct {
 	os                     string
 	controlPlanes, compute int
-	// port is the server's; kubelet and extra are config text.
-	port           int
-	kubelet, extra string
+	// These are config text: the fields of server and of kubernetes, more fields of
+	// kubelet's config and of each pool, more pools and patches, and the file's end.
+	server, kubernetes, kubelet, inControlPlane, inCompute, pools, patches, extra string
+	// files go beside the config.
+	files map[string]string
 	// images are those beside the sample app.
 	images []imageref.Ref
 }
@@ -72,25 +68,20 @@ func newCluster(t testing.TB, s shape) *cluster {
 	t.Helper()
 	c := &cluster{t: t, dir: assetdir.Dir(t.TempDir()), os: standIn(t, s.os)}
 	write(t, c.dir.Path(assetdir.InstallConfig),
-		fmt.Sprintf(configTemplate, s.os, cmp.Or(s.port, 22623), s.kubelet, s.controlPlanes, s.compute, upstream().Config()+s.extra,
-			mirror.Must(json.Marshal(append(s.images, mirror.SampleApp)))))
+		fmt.Sprintf(configTemplate, s.os, cmp.Or(s.server, `url: "https://192.0.2.1:22623"`), s.kubelet, s.controlPlanes, s.compute, upstream().Config()+s.extra,
+			mirror.Must(json.Marshal(append(s.images, mirror.SampleApp))), cmp.Or(s.kubernetes, "endpoint: 192.0.2.10"),
+			s.inControlPlane, s.inCompute, s.pools, s.patches))
+	for name, content := range s.files {
+		write(t, c.dir.Path(name), content)
+	}
 	check(t, upstream().Resume())
+	upstream().TakeRequests()
 	start := time.Now()
 	run(t, c.builder("create", "ignition-configs"))
 	t.Logf("built from an empty cache (%.1f s)", time.Since(start).Seconds())
 	upstream().Stop()
-
-	log, err := os.Create(c.dir.Path("serve.log"))
-	check(t, err)
 	c.server = c.builder("serve")
-	c.server.Stderr = log
-	check(t, c.server.Start())
-	t.Cleanup(func() {
-		c.stopServer()
-		if text, _ := os.ReadFile(log.Name()); log.Close() != nil || t.Failed() {
-			t.Logf("builder serve:\n%s", text)
-		}
-	})
+	runBeside(t, c.server)
 	return c
 }
 
@@ -108,6 +99,19 @@ func (c *cluster) stopServer() {
 func (c *cluster) kubectl(args ...string) *exec.Cmd {
 	return exec.Command(part("kubernetes", "bin/kubectl"),
 		append([]string{"--kubeconfig", c.dir.Path(assetdir.Kubeconfig), "--cache-dir", c.dir.Path("kubectl"), "--request-timeout=10s"}, args...)...)
+}
+
+// shows checks what kubectl prints.
+func (c *cluster) shows(want string, args ...string) func() error {
+	return prints(want, func() *exec.Cmd { return c.kubectl(args...) })
+}
+
+// refuses checks that builder fails, and why.
+func (c *cluster) refuses(why string, args ...string) {
+	c.t.Helper()
+	if output, err := c.builder(args...).CombinedOutput(); err == nil || !strings.Contains(string(output), why) {
+		c.t.Errorf("builder %s should fail with %q, and gave %v:\n%s", args, why, err, output)
+	}
 }
 
 func (c *cluster) curl(route string) func() *exec.Cmd {

@@ -15,6 +15,8 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+
+	"github.com/builder/builder/pkg/assetdir"
 )
 
 //go:embed boot.sh
@@ -29,7 +31,11 @@ type machine struct {
 	disk, os, pointer  string
 	// rate, if set, limits what the machine receives.
 	rate string
-	init *exec.Cmd
+	// unreachable are the addresses that it is cut off from, from its next boot.
+	unreachable []string
+	// static is a machine whose OS sets its address. Only Ignition gets one from the lab.
+	static bool
+	init   *exec.Cmd
 }
 
 // newMachine returns a blank machine at 192.0.2.number, with no gateway and no
@@ -50,13 +56,34 @@ func (c *cluster) newMachine(pool, pointer string, number int) *machine {
 	return m
 }
 
+// newHost is a machine that the config lists as name.
+func (c *cluster) newHost(name, pool string, number int) *machine {
+	m := c.newMachine(pool, assetdir.Pointer(pool), number)
+	m.name = name
+	return m
+}
+
+// wipe leaves a blank machine that is switched off.
+func (m *machine) wipe() {
+	m.cutPower()
+	check(m.t, os.RemoveAll(m.disk))
+	check(m.t, os.Mkdir(m.disk, 0o755))
+}
+
 func (m *machine) boot() {
 	m.t.Helper()
+	address := m.address + "/24"
+	if m.static {
+		address = "192.0.2.2" + strings.TrimPrefix(m.link, "node") + "/24"
+	}
 	runIP(m.t,
 		"netns add "+m.link,
 		fmt.Sprintf("link add %s up master %s type veth peer name eth0 address %s netns %[1]s", m.link, bridge, m.mac),
-		fmt.Sprintf("-n %s address add %s/24 dev eth0", m.link, m.address),
+		fmt.Sprintf("-n %s address add %s dev eth0", m.link, address),
 		"-n "+m.link+" link set eth0 up")
+	for _, other := range m.unreachable {
+		runIP(m.t, "-n "+m.link+" route add blackhole "+other)
+	}
 	limitRate(m.t, m.link, m.rate)
 	script := filepath.Join(m.disk, "boot.sh")
 	check(m.t, os.WriteFile(script, []byte(bootScript), 0o755))
@@ -64,6 +91,10 @@ func (m *machine) boot() {
 	check(m.t, err)
 	defer console.Close()
 	m.init = exec.Command("nsenter", "--net=/run/netns/"+m.link, script, m.disk, m.cgroup, m.os, part("ignition", "ignition"), m.pointer)
+	if m.static {
+		m.init.Env = append(os.Environ(), "STATIC=1")
+		runIP(m.t, "-n "+m.link+" address add 2001:db8::ff"+strings.TrimPrefix(m.link, "node")+"/64 dev eth0 nodad")
+	}
 	m.init.Stdout, m.init.Stderr = console, console
 	m.init.SysProcAttr = &syscall.SysProcAttr{
 		Setsid:       true,
@@ -136,7 +167,7 @@ func (m *machine) showLogs() {
 	console, _ := os.ReadFile(filepath.Join(m.disk, "console"))
 	m.t.Logf("%s, end of the console:\n%s", m.name, console[max(0, len(console)-1500):])
 	if m.init != nil {
-		journal, _ := m.shell("journalctl -o short-monotonic -u 'builder-*' -n 40; journalctl -o cat -u kubelet -u containerd -n 20; tail -n 5 /var/log/containers/*").CombinedOutput()
+		journal, _ := m.shell("journalctl -o short-monotonic -u 'builder-*' -u systemd-networkd -u NetworkManager -n 40; journalctl -o cat -u kubelet -u containerd -n 20; tail -n 5 /var/log/containers/*").CombinedOutput()
 		m.t.Logf("%s, journal:\n%s", m.name, journal)
 	}
 }

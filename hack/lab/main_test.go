@@ -27,7 +27,8 @@ var (
 const (
 	bridge = "lab0"
 	// gateway is where the tests and `builder serve` are. It forwards nothing.
-	gateway = "192.0.2.1"
+	gateway  = "192.0.2.1"
+	gateway6 = "2001:db8::1"
 )
 
 func TestMain(m *testing.M) {
@@ -39,8 +40,9 @@ func TestMain(m *testing.M) {
 		log.Fatal("the lab needs a host with cgroup v1")
 	}
 	*builderPath, *partsDir = mirror.Must(filepath.Abs(*builderPath)), mirror.Must(filepath.Abs(*partsDir))
-	setUp := "mount -t tmpfs tmpfs /run && ip link set lo up && ip link add $0 address 52:54:00:00:00:01 type bridge && ip address add $1/24 dev $0 && ip link set $0 up"
-	if output, err := exec.Command("sh", "-c", setUp, bridge, gateway).CombinedOutput(); err != nil {
+	setUp := "mount -t tmpfs tmpfs /run && ip link set lo up && ip link add $0 address 52:54:00:00:00:01 type bridge && ip address add $1/24 dev $0 && " +
+		"ip address add $2/64 dev $0 nodad && ip link set $0 up"
+	if output, err := exec.Command("sh", "-c", setUp, bridge, gateway, gateway6).CombinedOutput(); err != nil {
 		log.Fatalf("set up the lab's network: %v\n%s", err, output)
 	}
 	os.Exit(m.Run())
@@ -73,6 +75,21 @@ func run(t testing.TB, command *exec.Cmd) string {
 		t.Fatal(err)
 	}
 	return output
+}
+
+// runBeside runs a server until the test ends, and shows its log if the test fails.
+func runBeside(t testing.TB, server *exec.Cmd) {
+	t.Helper()
+	log := mirror.Must(os.Create(filepath.Join(t.TempDir(), "log")))
+	server.Stdout, server.Stderr = log, log
+	check(t, server.Start())
+	t.Cleanup(func() {
+		_ = server.Process.Kill()
+		_ = server.Wait()
+		if text, _ := os.ReadFile(log.Name()); log.Close() != nil || t.Failed() {
+			t.Logf("%s:\n%s", filepath.Base(server.Path), text[max(0, len(text)-8000):])
+		}
+	})
 }
 
 func runIP(t testing.TB, commands ...string) {
@@ -112,6 +129,15 @@ func prints(want string, command func() *exec.Cmd) func() error {
 			err = fmt.Errorf("got %q, want %q in it", output, want)
 		}
 		return err
+	}
+}
+
+func holds(t testing.TB, text string, wanted ...string) {
+	t.Helper()
+	for _, want := range wanted {
+		if !strings.Contains(text, want) {
+			t.Errorf("%q is not in:\n%s", want, text)
+		}
 	}
 }
 

@@ -42,9 +42,13 @@ func standIn(t testing.TB, name string) string {
 	}
 	// On both, /opt is on the file system of /var.
 	link("opt", "var/opt")
-	// The lab sets each machine's address.
-	for _, unit := range []string{"systemd-networkd.service", "systemd-networkd.socket", "systemd-networkd-wait-online.service", "getty.target", "systemd-logind.service"} {
+	for _, unit := range []string{"systemd-networkd.socket", "systemd-networkd-wait-online.service", "NetworkManager-wait-online.service", "getty.target", "systemd-logind.service"} {
 		link("etc/systemd/system/"+unit, "/dev/null")
+	}
+	// The lab sets a machine's address, unless the machine is static.
+	manageNetworkWith := func(unit string) {
+		add("usr/lib/systemd/system/"+unit+".d/lab.conf", "[Unit]\nConditionPathExists=/etc/lab-static\n")
+		link("usr/lib/systemd/system/multi-user.target.wants/"+unit, "../"+unit)
 	}
 	install := func(to, source string, programs ...string) {
 		for _, program := range programs {
@@ -58,6 +62,10 @@ func standIn(t testing.TB, name string) string {
 		install("usr/bin", part("containerd", ""), containerd...)
 		install("usr/sbin", part("runc", "bin"), "runc")
 		install("usr/lib/x86_64-linux-gnu", part("runc", "lib"), "libseccomp.so.2")
+		manageNetworkWith("systemd-networkd.service")
+		// Its update-ca-certificates takes the files that are in the store's own folder.
+		add("usr/sbin/update-ca-certificates", "#!/bin/sh\ncd /etc/ssl/certs && c_rehash . && cat ./*.[0-9] >ca-certificates.crt\n")
+		check(t, os.Chmod(filepath.Join(dir, "usr/sbin/update-ca-certificates"), 0o755))
 		add("usr/share/containerd/config.toml", "version = 2\n")
 		add("usr/lib/systemd/system/containerd.service.d/00-os.conf",
 			"[Service]\nEnvironment=CONTAINERD_CONFIG=/usr/share/containerd/config.toml\nExecStart=\nExecStart=/usr/bin/containerd --config ${CONTAINERD_CONFIG}\n")
@@ -66,6 +74,7 @@ func standIn(t testing.TB, name string) string {
 		// Fedora CoreOS 40 had this containerd.
 		install("usr/bin", part("older-containerd", ""), containerd...)
 		add("etc/resolv.conf", "nameserver "+gateway+"\n")
+		manageNetworkWith("NetworkManager.service")
 		link("usr/local", "../var/usrlocal")
 	}
 	return dir + ":" + part("os", "")

@@ -63,9 +63,15 @@ flanneld() (
 	CGO_ENABLED=0 go build -mod=mod -ldflags "-s -w" -o "$2/flanneld" .
 )
 
+vsphere() {
+	static_program controller-manager k8s.io/cloud-provider-vsphere/cmd/vsphere-cloud-controller-manager "$1" "$2"
+	cp "$(dirname "${BASH_SOURCE[0]}")/vcenter/main.go" "$2/module"
+	CGO_ENABLED=0 go -C "$2/module" build -mod=mod -ldflags "-s -w" -o "$2/vcenter" main.go
+}
+
 part kubernetes-1.34.3 conda kubernetes-server=1.34.3 kubernetes-client=1.34.3
 part older-kubernetes-1.33.4 conda kubernetes-server=1.33.4
-part os-2 debian minbase systemd,systemd-sysv,dbus,containerd,runc,iptables,iproute2,curl,ca-certificates,zstd,attr,kmod,procps,mount
+part os-3 debian minbase systemd,systemd-sysv,dbus,containerd,runc,iptables,iproute2,curl,ca-certificates,zstd,attr,kmod,procps,mount,jq,network-manager
 part userland-1 debian extract iptables,conntrack,busybox,containernetworking-plugins
 CGO_ENABLED=1 part ignition-2.24.0 go_program ignition github.com/coreos/ignition/v2/internal v2.24.0 \
 	"-X github.com/coreos/ignition/v2/internal/distro.selinuxRelabel=false"
@@ -76,3 +82,5 @@ part containerd-2.1.5 containerd github.com/containerd/containerd/v2 v2.1.5
 part older-containerd-1.6.23 containerd github.com/containerd/containerd v1.6.23
 part runc-1.4.1 conda runc=1.4.1
 part flannel-0.28.10 flanneld v0.28.10
+part kube-vip-1.0.0 static_program kube-vip github.com/kube-vip/kube-vip v1.0.0
+part vsphere-1.34.0 vsphere v1.34.0

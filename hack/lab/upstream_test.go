@@ -4,6 +4,8 @@ package lab
 
 import (
 	"archive/tar"
+	"crypto/tls"
+	"fmt"
 	"io/fs"
 	"net"
 	"net/http"
@@ -22,6 +24,14 @@ import (
 
 const kubernetesVersion = "v1.34.3"
 
+// flannelPlugin is an image that upstream's flannel manifest needs, and builder's does not.
+const flannelPlugin imageref.Ref = "ghcr.io/flannel-io/flannel-cni-plugin:v1.9.1-flannel3"
+
+// usualFlannel is a manifest in the shape of upstream's.
+func usualFlannel() string {
+	return fmt.Sprintf(peerFile("flannel.yaml"), flannelPlugin, mirror.UpstreamImages(release.For(kubernetesVersion))["flannel"])
+}
+
 // upstream holds the real programs under their upstream names. It is stopped,
 // except while a cluster is being built.
 var upstream = sync.OnceValue(func() *mirror.Mirror {
@@ -33,11 +43,12 @@ var upstream = sync.OnceValue(func() *mirror.Mirror {
 		return mirror.Image("amd64", entrypoint, base, mirror.Layer(fileFrom(path, from)))
 	}
 	images := map[string]v1.Image{
-		"pause":              mirror.Image("amd64", []string{"sleep", "2147483647"}, base),
-		"etcd":               program("usr/local/bin/etcd", part("etcd", "etcd")),
-		"coredns":            program("coredns", part("coredns", "coredns"), "/coredns"),
-		"flannel":            program("opt/bin/flanneld", part("flannel", "flanneld")),
-		"flannel-cni-plugin": program("flannel", part("flannel-cni", "flannel")),
+		"pause":    mirror.Image("amd64", []string{"sleep", "2147483647"}, base),
+		"etcd":     program("usr/local/bin/etcd", part("etcd", "etcd")),
+		"coredns":  program("coredns", part("coredns", "coredns"), "/coredns"),
+		"flannel":  program("opt/bin/flanneld", part("flannel", "flanneld")),
+		"kube-vip": program("kube-vip", part("kube-vip", "kube-vip"), "/kube-vip"),
+		"vsphere":  program("controller-manager", part("vsphere", "controller-manager"), "/controller-manager"),
 	}
 	for name, ref := range mirror.UpstreamImages(r) {
 		if images[name] == nil {
@@ -45,6 +56,7 @@ var upstream = sync.OnceValue(func() *mirror.Mirror {
 		}
 		mirror.Must(0, m.Push(ref, mirror.Index(images[name])))
 	}
+	mirror.Must(0, m.Push(flannelPlugin, mirror.Index(program("flannel", part("flannel-cni", "flannel")))))
 	app := mirror.Image("amd64", []string{"sh", "-c", "hostname >/tmp/index.html; exec httpd -f -p 8080 -h /tmp"}, base)
 	// containerd would also run the 386 image, which the node image leaves out.
 	other := mirror.Layer(mirror.File("other", "another architecture"))
@@ -78,9 +90,15 @@ func publish(images map[imageref.Ref]v1.Image) {
 const registryAddress = gateway + ":5000"
 
 // openRegistry lets machines reach upstream, at registryAddress, until the test ends.
-func openRegistry(t testing.TB) {
-	server := &http.Server{Handler: upstream()}
-	listener := mirror.Must(net.Listen("tcp", registryAddress))
+func openRegistry(t testing.TB) { serveUntilEnd(t, "5000", upstream()) }
+
+// serveUntilEnd answers on the gateway, with TLS if there is a certificate.
+func serveUntilEnd(t testing.TB, port string, handler http.Handler, certificates ...tls.Certificate) {
+	listener := mirror.Must(net.Listen("tcp", gateway+":"+port))
+	if len(certificates) > 0 {
+		listener = tls.NewListener(listener, &tls.Config{Certificates: certificates})
+	}
+	server := &http.Server{Handler: handler}
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(func() { check(t, server.Close()) })
 }
@@ -109,7 +127,7 @@ var userland = sync.OnceValue(func() v1.Layer {
 		entries = append(entries, member)
 		return nil
 	}))
-	for applet := range strings.FieldsSeq("sh cat cp hostname httpd sleep stat timeout wget") {
+	for applet := range strings.FieldsSeq("sh cat cp hostname httpd mv sleep stat timeout wget") {
 		entries = append(entries, mirror.Symlink("bin/"+applet, "busybox"))
 	}
 	for name := range strings.FieldsSeq("iptables iptables-save iptables-restore ip6tables ip6tables-save ip6tables-restore") {

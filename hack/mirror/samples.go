@@ -10,14 +10,15 @@ import (
 // SampleApp is an image that no cluster needs.
 const SampleApp imageref.Ref = "registry.example/app:v1"
 
-// UpstreamImages names the images of a default cluster.
+// UpstreamImages names the images that builder itself may ask for.
 func UpstreamImages(r release.Release) map[string]imageref.Ref {
 	images := map[string]imageref.Ref{
-		"pause":              imageref.Ref("registry.k8s.io/pause:" + r.Pause),
-		"etcd":               imageref.Ref("registry.k8s.io/etcd:" + r.Etcd),
-		"coredns":            imageref.Ref("registry.k8s.io/coredns/coredns:" + r.CoreDNS),
-		"flannel":            imageref.Ref("ghcr.io/flannel-io/flannel:" + r.Flannel),
-		"flannel-cni-plugin": imageref.Ref("ghcr.io/flannel-io/flannel-cni-plugin:" + r.FlannelCNI),
+		"pause":    imageref.Ref("registry.k8s.io/pause:" + r.Pause),
+		"etcd":     imageref.Ref("registry.k8s.io/etcd:" + r.Etcd),
+		"coredns":  imageref.Ref("registry.k8s.io/coredns/coredns:" + r.CoreDNS),
+		"flannel":  imageref.Ref("ghcr.io/flannel-io/flannel:" + r.Flannel),
+		"kube-vip": imageref.Ref("ghcr.io/kube-vip/kube-vip:" + r.KubeVIP),
+		"vsphere":  imageref.Ref("registry.k8s.io/cloud-pv-vsphere/cloud-provider-vsphere:" + r.VSphere),
 	}
 	for _, name := range []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy"} {
 		images[name] = imageref.Ref("registry.k8s.io/" + name + ":" + r.Kubernetes)

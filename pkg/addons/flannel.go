@@ -1,47 +1,59 @@
-// Package addons renders the manifests that are applied after `kubeadm init`.
 package addons
 
 import (
 	"encoding/json"
 	"strings"
-	"text/template"
 
-	"github.com/builder/builder/data"
 	"github.com/builder/builder/pkg/config"
 	"github.com/builder/builder/pkg/nodeos"
 	"github.com/builder/builder/pkg/release"
 )
 
-// Manifest is a file of Kubernetes objects.
-type Manifest struct{ Name, Contents string }
+type flannelNetwork struct {
+	EnableIPv4  bool
+	Network     string `json:",omitempty"`
+	EnableIPv6  bool
+	IPv6Network string `json:",omitempty"`
+	Backend     struct{ Type string }
+}
 
-// FlannelCNIConfig is the file that flannel writes on a node once pods can start there.
-const FlannelCNIConfig = "/etc/cni/net.d/10-flannel.conflist"
-
-// Flannel renders the pod network from the same range that kubeadm gets.
-func Flannel(c *config.Config, r release.Release) (Manifest, error) {
-	type backend struct{ Type string }
-	network, err := json.Marshal(struct {
-		Network string
-		Backend backend
-	}{c.Networking.ClusterNetwork[0].CIDR.String(), backend{"vxlan"}})
+// flannel renders the pod network from the same ranges that kubeadm gets.
+func flannel(c *config.Config, r release.Release) (string, error) {
+	var network flannelNetwork
+	network.Backend.Type = "vxlan"
+	var subnetVariables []string
+	for _, pods := range c.Networking.ClusterNetwork {
+		if pods.CIDR.Addr().Is4() {
+			network.EnableIPv4, network.Network = true, pods.CIDR.String()
+			subnetVariables = append(subnetVariables, "FLANNEL_SUBNET")
+		} else {
+			network.EnableIPv6, network.IPv6Network = true, pods.CIDR.String()
+			subnetVariables = append(subnetVariables, "FLANNEL_IPV6_SUBNET")
+		}
+	}
+	encoded, err := json.Marshal(network)
 	if err != nil {
-		return Manifest{}, err
+		return "", err
 	}
 	host, port := c.Kubernetes.EndpointHostPort()
-	return render("flannel.yaml", struct{ Image, PluginImage, Network, APIHost, APIPort, SELinuxType, CNIConfig string }{
-		"ghcr.io/flannel-io/flannel:" + r.Flannel, "ghcr.io/flannel-io/flannel-cni-plugin:" + r.FlannelCNI,
-		string(network), host, port, nodeos.ByName(c.OS.Name).SystemPodType, FlannelCNIConfig,
+	return render("flannel.yaml", struct {
+		Image, Network, AddressFlags, APIHost, APIPort, SELinuxType string
+		SubnetVariables                                             []string
+	}{
+		"ghcr.io/flannel-io/flannel:" + r.Flannel, string(encoded), addressFlags(c.Networking.Families()),
+		host, port, nodeos.ByName(c.OS.Name).SystemPodType, subnetVariables,
 	})
 }
 
-func render[T any](name string, values T) (Manifest, error) {
-	quote := func(text string) (string, error) {
-		encoded, err := json.Marshal(text)
-		return string(encoded), err
+// addressFlags picks from NODE_IPS, which has the node's addresses in the order of families.
+func addressFlags(families []config.Family) string {
+	var flags []string
+	for i, family := range families {
+		name := "--iface"
+		if family == config.IPv6 && len(families) > 1 {
+			name = "--public-ipv6"
+		}
+		flags = append(flags, name+"="+[]string{"${NODE_IPS%,*}", "${NODE_IPS#*,}"}[i])
 	}
-	var contents strings.Builder
-	parsed := template.Must(template.New(name).Funcs(template.FuncMap{"quote": quote}).Parse(data.Read("manifests/" + name + ".tmpl")))
-	err := parsed.Execute(&contents, values)
-	return Manifest{name, contents.String()}, err
+	return strings.Join(flags, " ")
 }

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -13,17 +15,22 @@ import (
 var ignored = []string{
 	"/secrets/", "/auth/", "/configs/", "/*.ign", "/*.ign.tmp",
 	"/manifests/*/kubeadm-*", "/manifests/*/containerd.toml*", "/state/", "/node-images/",
+	"/manifests/control-plane/addons/vsphere*", "/manifests/control-plane/addons/user/",
 }
 
+var inPattern = regexp.MustCompile(`[][*?\\ ]`)
+
 // MissingIgnores returns the lines that .gitignore lacks to keep secrets and
-// large files out of git. The install config is among them if it holds a secret.
-func (d Dir) MissingIgnores(configIsSecret bool) ([]string, error) {
+// large files out of git. secretFiles are the user's own.
+func (d Dir) MissingIgnores(secretFiles []string) ([]string, error) {
 	text, err := d.readGitIgnore()
 	wanted := slices.Clone(ignored)
-	if configIsSecret {
-		wanted = append(wanted, "/"+InstallConfig)
+	for _, file := range secretFiles {
+		if name, inside := within(string(d), d.Path(file)); inside {
+			wanted = append(wanted, "/"+inPattern.ReplaceAllString(filepath.ToSlash(name), `\$0`))
+		}
 	}
-	present := strings.Fields(text)
+	present := strings.Split(strings.ReplaceAll(text, "\r", ""), "\n")
 	return slices.DeleteFunc(wanted, func(line string) bool { return slices.Contains(present, line) }), err
 }
 

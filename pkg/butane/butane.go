@@ -4,6 +4,7 @@ package butane
 
 import (
 	"fmt"
+	"slices"
 
 	base "github.com/coreos/butane/base/v0_5"
 	"github.com/coreos/butane/config/common"
@@ -25,6 +26,17 @@ type Fragment struct {
 	Units []Unit
 	// SSHKeys open the user core.
 	SSHKeys []string
+	// TrustedCAs, in PEM, hold for what Ignition itself fetches.
+	TrustedCAs []string
+}
+
+// AddDropIn amends a unit, which need not be in the fragment yet.
+func (f *Fragment) AddDropIn(unit string, dropIn DropIn) {
+	i := slices.IndexFunc(f.Units, func(u Unit) bool { return u.Name == unit })
+	if i < 0 {
+		i, f.Units = len(f.Units), append(f.Units, Unit{Name: unit})
+	}
+	f.Units[i].DropIns = append(f.Units[i].DropIns, dropIn)
 }
 
 // File replaces whatever is at its path.
@@ -81,6 +93,10 @@ func (f Fragment) butane() (config base.Config) {
 			translated.Dropins = append(translated.Dropins, base.Dropin{Name: dropIn.Name, Contents: &dropIn.Contents})
 		}
 		config.Systemd.Units = append(config.Systemd.Units, translated)
+	}
+	for _, certificate := range f.TrustedCAs {
+		tls := &config.Ignition.Security.TLS
+		tls.CertificateAuthorities = append(tls.CertificateAuthorities, base.Resource{Inline: &certificate})
 	}
 	if len(f.SSHKeys) > 0 {
 		user := base.PasswdUser{Name: "core"}

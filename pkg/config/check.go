@@ -1,7 +1,9 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
+	"net"
 	"net/netip"
 	"net/url"
 	"regexp"
@@ -32,6 +34,7 @@ func (c checker) check() {
 	if c.BaseDomain = normalHost(c.BaseDomain); c.BaseDomain != "" && !isDNSName(c.BaseDomain) {
 		c.add("baseDomain", fmt.Sprintf("%q is not a DNS name", c.BaseDomain), "write a domain such as example.internal")
 	}
+	c.oneOf("platform", c.Platform, slices.Concat(layer2Platforms, routedPlatforms)...)
 	if c.oneOf("os.name", c.OS.Name, nodeos.Flatcar, nodeos.FedoraCoreOS) {
 		c.oneOf("os.channel", c.OS.Channel, nodeos.ByName(c.OS.Name).Channels...)
 	}
@@ -40,9 +43,20 @@ func (c checker) check() {
 	c.checkKubernetes()
 	c.checkNetworking()
 	c.checkPools()
+	c.checkHosts()
+	c.checkVIP()
+	c.checkManifests()
+	c.checkCloudProvider()
 	c.checkImages("images", c.Images)
 	c.checkMirrors()
 	c.checkPullSecret()
+	c.checkProxy()
+	c.checkTrustBundle()
+	c.checkNTPServers()
+}
+
+func (c checker) warn(field, message, fix string) {
+	c.Warnings = append(c.Warnings, c.problem(field, message, fix))
 }
 
 func (c checker) required(field, value, fix string) bool {
@@ -99,7 +113,24 @@ func parseURL(text string, schemes ...string) (*url.URL, bool) {
 	return parsed, true
 }
 
+// parseHostPort accepts a host with an optional port, or its https URL.
+func parseHostPort(text, defaultPort string) (string, bool) {
+	if address, err := netip.ParseAddr(text); err == nil {
+		text = net.JoinHostPort(address.String(), defaultPort)
+	}
+	parsed, ok := parseURL(withScheme(text), "https")
+	if !ok || parsed.Path != "" {
+		return text, false
+	}
+	return net.JoinHostPort(normalHost(parsed.Hostname()), cmp.Or(parsed.Port(), defaultPort)), true
+}
+
 func (c checker) checkServer() {
+	if parsed, ok := parseURL(c.Server.NodeImageURL, "http", "https"); ok {
+		c.Server.NodeImageURL = strings.TrimRight(parsed.String(), "/")
+	} else if c.Server.NodeImageURL != "" {
+		c.add("server.nodeImageURL", "this is not the http or https URL of a folder", "write it as https://files.example.internal/demo/, with no password or query")
+	}
 	const fix = "give the address at which nodes reach this machine, as in https://192.0.2.1:22623"
 	if !c.required("server.url", c.Server.URL, fix) {
 		return

@@ -1,12 +1,9 @@
 package config
 
 import (
-	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
-	"net"
-	"os"
 	"strings"
 
 	"golang.org/x/mod/semver"
@@ -15,6 +12,9 @@ import (
 	"github.com/builder/builder/pkg/nodeos"
 	"github.com/builder/builder/pkg/release"
 )
+
+// APIPort is where each control plane's API server listens.
+const APIPort = "6443"
 
 func (c checker) checkKubernetes() {
 	k := &c.Kubernetes
@@ -34,6 +34,7 @@ func (c checker) checkKubernetes() {
 	for i, patch := range k.ConfigPatches {
 		c.checkPatch(item("kubernetes.configPatches", i), patch)
 	}
+	c.checkExtraArgs()
 }
 
 func (c checker) checkRepository(field, repository string) {
@@ -75,20 +76,21 @@ func (c *Config) Unfit(kubernetes string) (message, fix string) {
 func (c checker) checkEndpoint() {
 	const field = "kubernetes.endpoint"
 	k := &c.Kubernetes
+	if k.Endpoint == "" && k.VIP.IsValid() {
+		k.Endpoint = k.VIP.String()
+	}
 	if k.Endpoint == "" {
-		if c.BaseDomain == "" && !c.faulty[field] {
-			c.add("baseDomain", "either this or kubernetes.endpoint is required",
-				"set kubernetes.endpoint to the control plane's address, or baseDomain if api.NAME.BASEDOMAIN leads there")
+		if c.BaseDomain == "" && !c.faulty[field] && !c.faulty["kubernetes.vip"] {
+			c.add("baseDomain", "one of this, kubernetes.endpoint and kubernetes.vip is required",
+				"set kubernetes.endpoint to the control plane's address, kubernetes.vip to a free one, or baseDomain if api.NAME.BASEDOMAIN leads there")
 		}
-		k.Endpoint = "api." + c.Metadata.Name + "." + c.BaseDomain + ":6443"
+		k.Endpoint = "api." + c.Metadata.Name + "." + c.BaseDomain + ":" + APIPort
 		return
 	}
-	parsed, ok := parseURL(withScheme(k.Endpoint), "https")
-	if !ok || parsed.Path != "" {
+	var ok bool
+	if k.Endpoint, ok = parseHostPort(k.Endpoint, APIPort); !ok {
 		c.add(field, fmt.Sprintf("%q is not a host with an optional port", k.Endpoint), "write it as api.example.internal:6443 or 192.0.2.10:6443")
-		return
 	}
-	k.Endpoint = net.JoinHostPort(normalHost(parsed.Hostname()), cmp.Or(parsed.Port(), "6443"))
 }
 
 func (c checker) checkExternalEtcd() {
@@ -126,9 +128,9 @@ func (c checker) readPEM(field, name string) string {
 	if !c.required(field, name, "an https etcd needs caFile, certFile and keyFile") {
 		return ""
 	}
-	content, err := os.ReadFile(c.dir.Path(name))
+	content, err := ReadText(c.dir.Path(name))
 	if err != nil {
-		c.add(field, err.Error(), "give its path from the folder of this file")
+		c.add(field, err.Error(), pathAdvice)
 	}
-	return strings.ReplaceAll(strings.TrimPrefix(string(content), "\ufeff"), "\r\n", "\n")
+	return string(content)
 }

@@ -19,7 +19,10 @@ const (
 
 type reservedField struct{ kind, path, fix string }
 
-const nodesRelyOnIt = "remove it: the nodes' boot relies on builder's value"
+const (
+	nodesRelyOnIt   = "remove it: the nodes' boot relies on builder's value"
+	nameEachMachine = "give each machine its name under hosts, through DHCP or through its platform"
+)
 
 // reserved are the fields that other assets must agree with.
 var reserved = []reservedField{
@@ -30,14 +33,16 @@ var reserved = []reservedField{
 	{ClusterKind, "etcd.external", "set kubernetes.externalEtcd instead"},
 	{ClusterKind, "certificatesDir", nodesRelyOnIt},
 	{InitKind, "bootstrapTokens", "set kubernetes.joinTokenTTL instead"},
-	{InitKind, "nodeRegistration.name", "give each machine its name through DHCP or its platform"},
+	{InitKind, "nodeRegistration.name", nameEachMachine},
 	{InitKind, "patches", nodesRelyOnIt},
 	{InitKind, "skipPhases", "set proxy.disabled or dns.disabled in a ClusterConfiguration patch instead"},
-	{JoinKind, "nodeRegistration.name", "give each machine its name through DHCP or its platform"},
+	{JoinKind, "nodeRegistration.name", nameEachMachine},
 	{JoinKind, "patches", nodesRelyOnIt},
 	{JoinKind, "discovery", nodesRelyOnIt},
 	{JoinKind, "controlPlane", "remove it: the pool decides which nodes are control planes"},
 }
+
+const flagList = `a list of {name: NAME, value: "VALUE"}`
 
 func (c checker) checkPatch(field string, patch Patch) {
 	if !c.required(field+".kind", patch.Kind, "name the document to patch, such as "+KubeletKind) ||
@@ -53,6 +58,11 @@ func (c checker) checkPatch(field string, patch Patch) {
 			c.add(child(field, r.path), "a patch may not change this", r.fix)
 		}
 	}
+	for _, component := range []string{"apiServer", "controllerManager", "scheduler", "etcd.local"} {
+		patchValue[[]Flag](c, field, patch, component+".extraArgs", flagList)
+	}
+	patchValue[[]Flag](c, field, patch, "nodeRegistration.kubeletExtraArgs", flagList)
+	patchValue[[]Taint](c, field, patch, "nodeRegistration.taints", "a list of {key: KEY, value: VALUE, effect: EFFECT}")
 	if patch.Kind == ClusterKind {
 		c.checkClusterPatch(field, patch)
 	}
@@ -77,7 +87,6 @@ func (c checker) checkClusterPatch(field string, patch Patch) {
 	for _, path := range []string{"dns.disabled", "proxy.disabled"} {
 		patchValue[bool](c, field, patch, path, "true or false")
 	}
-	patchValue[[]struct{ Name, Value string }](c, field, patch, "controllerManager.extraArgs", `a list of {name: NAME, value: "VALUE"}`)
 }
 
 func patchValue[T any](c checker, field string, patch Patch, path, wanted string) (value T) {

@@ -15,6 +15,9 @@ func (c checker) checkPools() {
 		c.add("controlPlane.name", "the control plane has no other name", "remove this field")
 	}
 	c.checkPool("controlPlane", &c.ControlPlane, 1)
+	if c.ControlPlane.Replicas == 2 && !c.Kubernetes.ExternalEtcd.Enabled() {
+		c.warn("controlPlane.replicas", "an etcd of two members stops when either fails", "use 1 or 3")
+	}
 	seen := map[string]bool{ControlPlane: true}
 	for i := range c.Compute {
 		field, pool := item("compute", i), &c.Compute[i]
@@ -34,7 +37,12 @@ func (c checker) checkPool(field string, pool *Pool, fewest int) {
 	if c.has(field + ".architecture") {
 		c.oneOf(field+".architecture", pool.Architecture, "amd64", "arm64")
 	}
+	c.checkLabels(field+".labels", *pool)
+	c.checkTaints(field+".taints", pool.Taints)
 	c.checkImages(field+".images", pool.Images)
+	for i, overlay := range pool.Butane {
+		c.required(item(field+".butane", i), overlay.Name, "name a Butane file")
+	}
 	for _, fault := range containerd.Check(pool.ContainerdConfig) {
 		c.problems = append(c.problems, c.problem(field+".containerdConfig", fault.Message, fault.Fix))
 	}
@@ -48,8 +56,8 @@ func (c checker) checkImages(field string, images []imageref.Ref) {
 			continue
 		}
 		if images[i] = ref; ref.Tag() == "latest" {
-			c.Warnings = append(c.Warnings, c.problem(item(field, i), "by default a pod always pulls a :latest image, which fails offline",
-				"use another tag, or set imagePullPolicy: IfNotPresent on its pods"))
+			c.warn(item(field, i), "by default a pod always pulls a :latest image, which fails offline",
+				"use another tag, or set imagePullPolicy: IfNotPresent on its pods")
 		}
 	}
 }

@@ -3,6 +3,7 @@ package config
 import (
 	"encoding/json"
 	"fmt"
+	"net/netip"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/authn"
@@ -19,7 +20,25 @@ func (c checker) checkMirrors() {
 			c.add(field+".source", m.Source+" has a mirror already", "keep one of the two")
 		}
 		seen[m.Source] = true
+		if m.Nodes {
+			c.checkNodeMirror(field, *m)
+		}
 	}
+}
+
+func (c checker) checkNodeMirror(field string, m Mirror) {
+	if registry, _, hasPath := strings.Cut(m.Source, "/"); hasPath {
+		c.add(field+".nodes", "containerd mirrors whole registries only", "give `nodes: true` to an entry whose source is "+registry)
+	}
+	if parsed, ok := parseURL(m.Mirror, "http", "https"); ok && IsLoopback(parsed.Hostname()) {
+		c.warn(field+".nodes", "on a node, "+parsed.Hostname()+" is that node itself", "give the address at which nodes reach the mirror")
+	}
+}
+
+// IsLoopback tells whether host is the machine that asks for it.
+func IsLoopback(host string) bool {
+	address, _ := netip.ParseAddr(host)
+	return host == "localhost" || address.IsLoopback()
 }
 
 func (c checker) checkLocation(field, location, example string) {

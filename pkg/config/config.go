@@ -6,36 +6,56 @@ import (
 	"net"
 	"net/netip"
 	"net/url"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 
+	"github.com/builder/builder/pkg/assetdir"
 	"github.com/builder/builder/pkg/imageref"
 )
 
 // Config is install-config.yaml. One that Load returned is valid, has its
 // defaults, and spells each value in one way.
 type Config struct {
-	APIVersion   string         `yaml:"apiVersion"`
-	Metadata     Metadata       `yaml:"metadata"`
-	BaseDomain   string         `yaml:"baseDomain"`
-	OS           OS             `yaml:"os"`
-	SSHKey       string         `yaml:"sshKey"`
-	Server       Server         `yaml:"server"`
-	Kubernetes   Kubernetes     `yaml:"kubernetes"`
-	Networking   Networking     `yaml:"networking"`
-	ControlPlane Pool           `yaml:"controlPlane"`
-	Compute      []Pool         `yaml:"compute"`
-	Images       []imageref.Ref `yaml:"images"`
-	Mirrors      []Mirror       `yaml:"mirrors"`
-	PullSecret   string         `yaml:"pullSecret"`
+	APIVersion            string         `yaml:"apiVersion"`
+	Metadata              Metadata       `yaml:"metadata"`
+	BaseDomain            string         `yaml:"baseDomain"`
+	Platform              string         `yaml:"platform"`
+	OS                    OS             `yaml:"os"`
+	SSHKey                string         `yaml:"sshKey"`
+	Server                Server         `yaml:"server"`
+	Kubernetes            Kubernetes     `yaml:"kubernetes"`
+	Networking            Networking     `yaml:"networking"`
+	ControlPlane          Pool           `yaml:"controlPlane"`
+	Compute               []Pool         `yaml:"compute"`
+	Images                []imageref.Ref `yaml:"images"`
+	Manifests             []Manifests    `yaml:"manifests"`
+	CloudProvider         CloudProvider  `yaml:"cloudProvider"`
+	Mirrors               []Mirror       `yaml:"mirrors"`
+	PullSecret            string         `yaml:"pullSecret"`
+	Proxy                 Proxy          `yaml:"proxy"`
+	AdditionalTrustBundle string         `yaml:"additionalTrustBundle"`
+	NTPServers            []string       `yaml:"ntpServers"`
 
 	// SSHKeys is SSHKey, one key each.
 	SSHKeys []string
 	// Credentials is PullSecret, by registry or repository prefix.
 	Credentials map[string]authn.AuthConfig
+	// TrustedCAs is AdditionalTrustBundle, one PEM certificate each.
+	TrustedCAs []string
 	// Warnings are valid settings that are likely mistakes.
 	Warnings Problems
+}
+
+// SecretFiles names the user's own files that hold a secret.
+func (c *Config) SecretFiles() (names []string) {
+	if len(c.Credentials) > 0 || strings.Contains(c.Proxy.HTTPProxy+c.Proxy.HTTPSProxy, "@") {
+		names = append(names, assetdir.InstallConfig)
+	}
+	names = append(names, c.Kubernetes.ExternalEtcd.KeyFile, c.CloudProvider.CredentialsFile.Name)
+	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
 }
 
 // Metadata names the cluster.
@@ -53,6 +73,8 @@ type OS struct {
 // Server is where nodes reach `builder serve`.
 type Server struct {
 	URL string `yaml:"url"`
+	// NodeImageURL, once loaded, has no slash at its end.
+	NodeImageURL string `yaml:"nodeImageURL"`
 }
 
 // HostPort splits the URL.
@@ -69,10 +91,13 @@ type Kubernetes struct {
 	// Version is empty where the lock, or else the default, decides.
 	Version         string        `yaml:"version"`
 	Endpoint        string        `yaml:"endpoint"`
+	VIP             netip.Addr    `yaml:"vip"`
 	CertSANs        []string      `yaml:"certSANs"`
 	ImageRepository string        `yaml:"imageRepository"`
+	KubeProxy       bool          `yaml:"kubeProxy"`
 	JoinTokenTTL    time.Duration `yaml:"joinTokenTTL"`
 	ExternalEtcd    ExternalEtcd  `yaml:"externalEtcd"`
+	ExtraArgs       ExtraArgs     `yaml:"extraArgs"`
 	ConfigPatches   []Patch       `yaml:"configPatches"`
 }
 
@@ -105,32 +130,34 @@ type Patch struct {
 	JSON json.RawMessage
 }
 
-// Networking is the cluster's address ranges.
-type Networking struct {
-	NetworkType    string           `yaml:"networkType"`
-	ClusterNetwork []ClusterNetwork `yaml:"clusterNetwork"`
-	ServiceNetwork []netip.Prefix   `yaml:"serviceNetwork"`
-	MachineNetwork []MachineNetwork `yaml:"machineNetwork"`
+// Manifests is a file or a folder of Kubernetes objects.
+type Manifests struct {
+	Path Path `yaml:"path"`
+	// Pools, if any, are the only ones that get the images.
+	Pools []string `yaml:"pools"`
 }
 
-// ClusterNetwork is a range for pods, and the size of each node's share.
-type ClusterNetwork struct {
-	CIDR       netip.Prefix `yaml:"cidr"`
-	HostPrefix int          `yaml:"hostPrefix"`
+// The values of cloudProvider.name.
+const (
+	VSphere       = "vsphere"
+	ExternalCloud = "external"
+)
+
+// CloudProvider has no name in a cluster without one.
+type CloudProvider struct {
+	Name string `yaml:"name"`
+	// Server, once loaded, has a port.
+	Server          string   `yaml:"server"`
+	Datacenters     []string `yaml:"datacenters"`
+	Thumbprint      string   `yaml:"thumbprint"`
+	CredentialsFile Path     `yaml:"credentialsFile"`
 }
 
-// MachineNetwork is a range from which nodes pick their own address.
-type MachineNetwork struct {
-	CIDR netip.Prefix `yaml:"cidr"`
-}
-
-// Pool is a set of machines that boot one config.
-type Pool struct {
-	Name             string         `yaml:"name"`
-	Replicas         int            `yaml:"replicas"`
-	Architecture     string         `yaml:"architecture"`
-	Images           []imageref.Ref `yaml:"images"`
-	ContainerdConfig string         `yaml:"containerdConfig"`
+// Proxy is the nodes' way out of the site.
+type Proxy struct {
+	HTTPProxy  string `yaml:"httpProxy"`
+	HTTPSProxy string `yaml:"httpsProxy"`
+	NoProxy    string `yaml:"noProxy"`
 }
 
 // Mirror replaces the prefix Source of an image or a URL when builder fetches it.
@@ -138,4 +165,6 @@ type Mirror struct {
 	// Once loaded, Source has no scheme and Mirror has one.
 	Source string `yaml:"source"`
 	Mirror string `yaml:"mirror"`
+	// Nodes gives it to containerd too.
+	Nodes bool `yaml:"nodes"`
 }

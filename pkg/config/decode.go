@@ -1,7 +1,6 @@
 package config
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/netip"
 	"reflect"
@@ -54,8 +53,36 @@ func (d decoder) value(field string, node *yaml.Node, into reflect.Value) {
 	switch target := into.Addr().Interface().(type) {
 	case *Patch:
 		d.patch(field, node, target)
+	case *Labels:
+		d.labels(field, node, target)
+	case *Path:
+		d.value(field, node, reflect.ValueOf(&target.Name).Elem())
+		target.namedAt = d.problem(field, "", "")
+	case *Manifests:
+		if node.Kind == yaml.ScalarNode {
+			d.value(field, node, reflect.ValueOf(&target.Path).Elem())
+		} else {
+			d.fields(field, node, into)
+		}
+	case *Taint:
+		if node.Kind == yaml.ScalarNode {
+			*target = parseTaint(node.Value)
+		} else {
+			d.fields(field, node, into)
+		}
+	case *Gateways:
+		if node.Kind == yaml.ScalarNode {
+			node = &yaml.Node{Kind: yaml.SequenceNode, Content: []*yaml.Node{node}}
+		}
+		d.list(field, node, into)
+	case *Flag:
+		*target = scalar(d, field, node, parseFlag, "it as one entry, --NAME=VALUE, in quotes if it has a comma")
+	case *MAC:
+		*target = scalar(d, field, node, parseMAC, `a network card's address such as "52:54:00:00:00:10"`)
+	case *netip.Addr:
+		*target = scalar(d, field, node, parseAddress, "an IP address such as 192.0.2.1, with no prefix length")
 	case *netip.Prefix:
-		*target = scalar(d, field, node, netip.ParsePrefix, "a CIDR such as 10.244.0.0/16")
+		*target = scalar(d, field, node, netip.ParsePrefix, "a CIDR: an address, a slash and a prefix length")
 	case *time.Duration:
 		*target = scalar(d, field, node, time.ParseDuration, "a duration such as 0s, 90m or 720h")
 	case *int:
@@ -86,9 +113,18 @@ func scalar[T any](d decoder, field string, node *yaml.Node, parse func(string) 
 	return value
 }
 
-func parseBool(text string) (value bool, err error) {
-	err = (&yaml.Node{Kind: yaml.ScalarNode, Value: text}).Decode(&value)
-	return value, err
+func (d decoder) labels(field string, node *yaml.Node, into *Labels) {
+	if node.Kind != yaml.MappingNode {
+		d.add(field, "this must be a mapping", "write it as {KEY: VALUE}")
+		return
+	}
+	*into = Labels{}
+	for _, e := range d.entries(field, node) {
+		var value string
+		d.lines[child(field, e.key.Value)] = e.key.Line
+		d.value(child(field, e.key.Value), e.value, reflect.ValueOf(&value).Elem())
+		(*into)[e.key.Value] = value
+	}
 }
 
 func (d decoder) list(field string, node *yaml.Node, into reflect.Value) {
@@ -176,49 +212,4 @@ func suggest(typed string, names []string) string {
 		return "did you mean " + closest + "?"
 	}
 	return "remove it, or use one of " + strings.Join(names, ", ")
-}
-
-func (d decoder) patch(field string, node *yaml.Node, into *Patch) {
-	if node.Kind != yaml.MappingNode {
-		d.add(field, "a patch must be a mapping", "write it as {kind: KubeletConfiguration, maxPods: 250}")
-		return
-	}
-	into.JSON = d.toJSON(field, node)
-	var header struct{ Kind string }
-	_ = json.Unmarshal(into.JSON, &header) // a missing or odd kind is reported by the check
-	into.Kind = header.Kind
-}
-
-// toJSON reads scalars as Kubernetes does: a bare yes or off is a boolean, and
-// a date is text.
-func (d decoder) toJSON(field string, node *yaml.Node) json.RawMessage {
-	var value any
-	switch node = unalias(node); {
-	case node.Kind == yaml.MappingNode:
-		object := map[string]json.RawMessage{}
-		for _, e := range d.entries(field, node) {
-			d.lines[child(field, e.key.Value)] = e.key.Line
-			object[e.key.Value] = d.toJSON(child(field, e.key.Value), e.value)
-		}
-		value = object
-	case node.Kind == yaml.SequenceNode:
-		list := []json.RawMessage{}
-		for i, inner := range node.Content {
-			d.lines[item(field, i)] = inner.Line
-			list = append(list, d.toJSON(item(field, i), inner))
-		}
-		value = list
-	case node.ShortTag() == "!!timestamp" || node.Decode(&value) != nil:
-		value = node.Value
-	case node.Style == 0 && node.ShortTag() == "!!str":
-		if truth, err := parseBool(node.Value); err == nil {
-			value = truth
-		}
-	}
-	encoded, err := json.Marshal(value)
-	if err != nil {
-		d.add(field, fmt.Sprintf("%q has no JSON form", node.Value), "quote it")
-		return json.RawMessage("null")
-	}
-	return encoded
 }

@@ -8,9 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"regexp"
 	"slices"
-	"strconv"
 
 	"go.yaml.in/yaml/v3"
 
@@ -53,14 +51,15 @@ func Parse(dir assetdir.Dir, text []byte) (*Config, error) {
 	c := checker{report: r, Config: config, dir: dir}
 	c.applyDefaults()
 	c.check()
+	slices.SortStableFunc(c.Warnings, byLine)
 	if len(r.problems) > 0 {
-		slices.SortStableFunc(r.problems, func(a, b Problem) int { return cmp.Compare(a.Line, b.Line) })
+		slices.SortStableFunc(r.problems, byLine)
 		return nil, r.problems
 	}
 	return config, nil
 }
 
-var yamlError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
+func byLine(a, b Problem) int { return cmp.Compare(a.Line, b.Line) }
 
 func parseDocument(r *report, text []byte) (*yaml.Node, error) {
 	fail := func(line int, message, fix string) error {
@@ -79,9 +78,7 @@ func parseDocument(r *report, text []byte) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
-			parts := yamlError.FindStringSubmatch(err.Error())
-			line, _ := strconv.Atoi(parts[1])
-			return nil, fail(line, "not valid YAML: "+parts[2], syntaxAdvice(text))
+			return nil, Problems{SyntaxProblem(r.file, 1, text, err)}
 		case isNull(document.Content[0]):
 		case root != nil:
 			return nil, fail(document.Line, "a second YAML document starts here", "keep one document in the file")
@@ -91,16 +88,4 @@ func parseDocument(r *report, text []byte) (*yaml.Node, error) {
 			root = document.Content[0]
 		}
 	}
-}
-
-// pasted matches what copying from a page or a chat brings along, and is hard to see.
-var pasted = regexp.MustCompile("(?m)^ *\t|\u00a0|^```")
-
-func syntaxAdvice(text []byte) string {
-	at := pasted.FindIndex(text)
-	if at == nil {
-		return "save it as UTF-8, and check indentation, quotes and brackets from here on"
-	}
-	advice := map[byte]string{'\t': "is indented with a tab, so use spaces", '`': "is a Markdown fence, so remove it"}[text[at[1]-1]]
-	return fmt.Sprintf("line %d %s", 1+bytes.Count(text[:at[0]], []byte("\n")), cmp.Or(advice, "has a no-break space, so type a plain one"))
 }

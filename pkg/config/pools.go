@@ -2,8 +2,48 @@ package config
 
 import (
 	"fmt"
+	"net/netip"
 	"strings"
+
+	"github.com/builder/builder/pkg/imageref"
 )
+
+// Pool is a set of machines that boot one config.
+type Pool struct {
+	Name             string         `yaml:"name"`
+	Replicas         int            `yaml:"replicas"`
+	Architecture     string         `yaml:"architecture"`
+	Labels           Labels         `yaml:"labels"`
+	Taints           []Taint        `yaml:"taints"`
+	Images           []imageref.Ref `yaml:"images"`
+	Butane           []Path         `yaml:"butane"`
+	ContainerdConfig string         `yaml:"containerdConfig"`
+	Hosts            []Host         `yaml:"hosts"`
+}
+
+// Host is a machine that its pool's config knows by MAC.
+type Host struct {
+	Name        string         `yaml:"name"`
+	MAC         MAC            `yaml:"mac"`
+	Addresses   []netip.Prefix `yaml:"addresses"`
+	Gateway     Gateways       `yaml:"gateway"`
+	Nameservers []netip.Addr   `yaml:"nameservers"`
+	VLAN        int            `yaml:"vlan"`
+	MTU         int            `yaml:"mtu"`
+	Bond        Bond           `yaml:"bond"`
+}
+
+// MAC is spelt in lower case with colons, as Linux does.
+type MAC string
+
+// Gateways has at most one address of each family.
+type Gateways []netip.Addr
+
+// Bond has no MACs on a host without one.
+type Bond struct {
+	MACs []MAC  `yaml:"macs"`
+	Mode string `yaml:"mode"`
+}
 
 // The pools' own names, and the older ones that mean the same.
 const (
@@ -12,9 +52,6 @@ const (
 	Master       = "master"
 	Worker       = "worker"
 )
-
-// PoolLabel names each Node's pool. A kubelet may set labels with this prefix.
-const PoolLabel = "node.kubernetes.io/pool"
 
 func canonicalPool(name string) string {
 	switch name {

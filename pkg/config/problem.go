@@ -1,11 +1,12 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 )
 
-// Problem is one fault in the config.
+// Problem is one fault in the config, or in a file that it names.
 type Problem struct {
 	File    string `json:"file"`
 	Line    int    `json:"line"`
@@ -31,6 +32,38 @@ func (p Problems) Error() string {
 		lines[i] = problem.String()
 	}
 	return strings.Join(lines, "\n")
+}
+
+// ProblemsIn splits what err is or joins into problems, each once, and other errors.
+func ProblemsIn(err error) (problems Problems, others error) {
+	seen := map[Problem]bool{}
+	var visit func(error)
+	visit = func(err error) {
+		switch err := err.(type) { //nolint:errorlint // Each of the joined errors is looked at by itself.
+		case interface{ Unwrap() []error }:
+			for _, inner := range err.Unwrap() {
+				visit(inner)
+			}
+		case Problems:
+			for _, problem := range err {
+				if !seen[problem] {
+					seen[problem], problems = true, append(problems, problem)
+				}
+			}
+		default:
+			others = errors.Join(others, err)
+		}
+	}
+	visit(err)
+	return problems, others
+}
+
+// Err is nil if there is no problem.
+func (p Problems) Err() error {
+	if len(p) == 0 {
+		return nil
+	}
+	return p
 }
 
 // report collects problems, and knows the line of each field that is set.

@@ -32,7 +32,7 @@ func (e *Error) explain() (cause, advice string) {
 		return e.cause.Error(), "Make room for the cache, or put it elsewhere with --cache-dir."
 	}
 	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](e.cause); ok {
-		return untrusted.Error(), "Add the host's CA to this machine's trust store, or name it in SSL_CERT_FILE."
+		return untrusted.Error(), "Add the host's CA to additionalTrustBundle or this machine's trust store, or name it in SSL_CERT_FILE."
 	}
 	if errors.Is(e.cause, http.ErrSchemeMismatch) || errors.As(e.cause, new(tls.RecordHeaderError)) {
 		if _, answered := errors.AsType[*transport.Error](e.cause); !answered {

@@ -40,7 +40,7 @@ type Fetcher struct {
 
 // New returns a fetcher that uses the config's mirrors and credentials.
 func New(c *config.Config, store *cache.Cache, display *progress.Display) (*Fetcher, error) {
-	transport := newTransport(c.Mirrors, display)
+	transport := newTransport(c.Mirrors, display, c.TrustedCAs...)
 	puller, err := remote.NewPuller(
 		remote.WithTransport(transport),
 		remote.WithAuthFromKeychain(keychain(c.Credentials)),

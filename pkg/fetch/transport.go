@@ -1,18 +1,21 @@
 package fetch
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
-	"net/netip"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/builder/builder/pkg/config"
 	"github.com/builder/builder/pkg/progress"
 )
 
@@ -44,11 +47,23 @@ type patientTransport struct {
 	answered sync.Map
 }
 
-func newTransport(m mirrors, display *progress.Display) *patientTransport {
+// trusting leaves the machine's own store unread unless there is more to add to it.
+func trusting(moreCAs []string) *tls.Config {
+	if len(moreCAs) == 0 {
+		return nil
+	}
+	roots, _ := x509.SystemCertPool()
+	roots = cmp.Or(roots, x509.NewCertPool())
+	roots.AppendCertsFromPEM([]byte(strings.Join(moreCAs, "")))
+	return &tls.Config{RootCAs: roots}
+}
+
+func newTransport(m mirrors, display *progress.Display, moreCAs ...string) *patientTransport {
 	return &patientTransport{mirrors: m, display: display, inner: &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
 		DialContext:         (&net.Dialer{Timeout: firstAnswer}).DialContext,
 		TLSHandshakeTimeout: firstAnswer,
+		TLSClientConfig:     trusting(moreCAs),
 		// No HTTP/2: it would put all blobs in one TCP window, which a long link never fills.
 		MaxIdleConnsPerHost: 2 * parallel,
 		ReadBufferSize:      64 << 10,
@@ -99,9 +114,8 @@ func (t *patientTransport) sendUntilNotBusy(request *http.Request) (*http.Respon
 // HTTP, password and all, for any private address.
 func (t *patientTransport) mayBePlain(request *http.Request) bool {
 	host := request.URL.Hostname()
-	address, _ := netip.ParseAddr(host)
 	redirectedFromPlain := request.Response != nil && request.Response.Request.URL.Scheme == "http"
-	return host == "localhost" || address.IsLoopback() || t.mirrors.hasHost(host, "http") || redirectedFromPlain
+	return config.IsLoopback(host) || t.mirrors.hasHost(host, "http") || redirectedFromPlain
 }
 
 func (t *patientTransport) hasAnswered(host string) bool {

@@ -7,13 +7,18 @@ import (
 	json "github.com/clarketm/json" // as Butane does: it leaves out empty sections
 	"github.com/coreos/ignition/v2/config/v3_4"
 	"github.com/coreos/ignition/v2/config/v3_4/types"
+	"github.com/coreos/ignition/v2/config/v3_5"
+	"github.com/coreos/ignition/v2/config/v3_5/translate"
+	newer "github.com/coreos/ignition/v2/config/v3_5/types"
+	"github.com/coreos/vcontext/report"
 	"github.com/vincent-petithory/dataurl"
 
 	"github.com/builder/builder/pkg/butane"
 )
 
-// Merge returns one config of all fragments; where they meet, the later wins.
-func Merge(variant string, fragments ...butane.Fragment) ([]byte, error) {
+// Merge returns one config of all fragments, then the overlays; where they meet,
+// the later wins. Its spec is 3.4.0, unless an overlay needs 3.5.0.
+func Merge(variant string, fragments []butane.Fragment, overlays []newer.Config) ([]byte, error) {
 	merged := empty()
 	for _, fragment := range fragments {
 		config, err := butane.Translate(variant, fragment)
@@ -22,7 +27,19 @@ func Merge(variant string, fragments ...butane.Fragment) ([]byte, error) {
 		}
 		merged = v3_4.Merge(merged, config)
 	}
-	return encode(merged)
+	if len(overlays) == 0 {
+		return encode(merged, v3_4.Parse)
+	}
+	overlaid := translate.Translate(merged)
+	for _, overlay := range overlays {
+		overlaid = v3_5.Merge(overlaid, overlay)
+	}
+	overlaid.Ignition.Version = types.MaxVersion.String()
+	if encoded, err := encode(overlaid, v3_4.Parse); err == nil {
+		return encoded, nil
+	}
+	overlaid.Ignition.Version = newer.MaxVersion.String()
+	return encode(overlaid, v3_5.Parse)
 }
 
 // Pointer returns the small config that fetches the one at url. It names no
@@ -37,7 +54,7 @@ func Pointer(url, token, serverCA string) ([]byte, error) {
 	config.Ignition.Security.TLS.CertificateAuthorities = []types.Resource{{
 		Source: new(dataurl.New([]byte(serverCA), "text/plain").String()),
 	}}
-	return encode(config)
+	return encode(config, v3_4.Parse)
 }
 
 func empty() types.Config {
@@ -45,13 +62,13 @@ func empty() types.Config {
 }
 
 // encode returns only what Ignition's own parser takes without a warning.
-func encode(config types.Config) ([]byte, error) {
+func encode[Config, Parsed any](config Config, parse func([]byte) (Parsed, report.Report, error)) ([]byte, error) {
 	encoded, err := json.Marshal(config)
 	if err != nil {
 		return nil, err
 	}
-	if _, report, err := v3_4.Parse(encoded); len(report.Entries) > 0 {
-		return nil, fmt.Errorf("validate the Ignition config: %s", report)
+	if _, found, err := parse(encoded); len(found.Entries) > 0 {
+		return nil, fmt.Errorf("validate the Ignition config: %s", found)
 	} else if err != nil {
 		return nil, fmt.Errorf("validate the Ignition config: %w", err)
 	}

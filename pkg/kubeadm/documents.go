@@ -18,7 +18,9 @@ import (
 const (
 	NodeDir        = "/etc/builder/"
 	JoinKubeconfig = "join.conf"
-	patchesDir     = "patches"
+	// AddonsDir holds what is applied once the API answers.
+	AddonsDir  = "addons/"
+	patchesDir = "patches"
 )
 
 // unknownAddress is what each node replaces with its own.
@@ -33,7 +35,7 @@ func (c *Cluster) Documents(pool config.Pool, joinToken string) ([]Document, err
 		header: headerOf(config.JoinKind),
 		// A file spares the wait for the controller manager to sign cluster-info.
 		Discovery:        discovery{discoveryFile{NodeDir + JoinKubeconfig}},
-		NodeRegistration: nodeRegistration{CRISocket: "unix:///run/containerd/containerd.sock", ImagePullPolicy: "Never"},
+		NodeRegistration: nodeRegistration{CRISocket: "unix:///run/containerd/containerd.sock", ImagePullPolicy: "Never", Taints: c.config.TaintsOf(pool)},
 	}
 	var documents []Document
 	if pool.IsControlPlane() {
@@ -44,17 +46,21 @@ func (c *Cluster) Documents(pool config.Pool, joinToken string) ([]Document, err
 		if len(documents) > 0 {
 			join.Patches = patches{NodeDir + patchesDir}
 		}
-		if c.config.ComputeReplicas() == 0 {
-			join.NodeRegistration.Taints = []struct{}{}
-		}
 		join.ControlPlane = joinControlPlane{unknownAddress}
 		founding, err := c.initDocument(join, joinToken)
 		if err != nil {
 			return nil, err
 		}
-		documents = append(documents, founding)
+		proxy, err := c.kubeProxyPatch()
+		if err != nil {
+			return nil, err
+		}
+		documents = append(append(documents, founding), proxy...)
 	}
 	joinJSON, err := patched(c.config, config.JoinKind, join)
+	if err == nil {
+		joinJSON, err = c.addKubeletFlags(joinJSON, pool)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -71,6 +77,9 @@ func (c *Cluster) initDocument(join joinConfiguration, joinToken string) (Docume
 		NodeRegistration: join.NodeRegistration,
 		Patches:          join.Patches,
 	})
+	if initErr == nil {
+		founder, initErr = c.addKubeletFlags(founder, c.config.ControlPlane)
+	}
 	kubelet, kubeletErr := patched(c.config, config.KubeletKind, kubeletConfiguration{headerOf(config.KubeletKind), "systemd", volumePluginDir})
 	proxy, proxyErr := patched(c.config, config.KubeProxyKind, headerOf(config.KubeProxyKind))
 	if err := errors.Join(initErr, kubeletErr, proxyErr); err != nil {

@@ -1,17 +1,18 @@
 // Package kubeadm renders kubeadm's v1beta4 documents, with the user's patches.
 package kubeadm
 
+import (
+	"encoding/json"
+
+	"github.com/builder/builder/pkg/config"
+)
+
 // These are the fields that builder sets or reads; kubeadm's own types cannot
 // be imported.
 
 type header struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
-}
-
-type argument struct {
-	Name  string `json:"name"`
-	Value string `json:"value"`
 }
 
 type clusterConfiguration struct {
@@ -22,8 +23,9 @@ type clusterConfiguration struct {
 	ImageRepository      string     `json:"imageRepository"`
 	EncryptionAlgorithm  string     `json:"encryptionAlgorithm"`
 	Networking           networking `json:"networking"`
-	APIServer            component  `json:"apiServer,omitzero"`
-	ControllerManager    component  `json:"controllerManager"`
+	APIServer            apiServer  `json:"apiServer,omitzero"`
+	ControllerManager    component  `json:"controllerManager,omitzero"`
+	Scheduler            component  `json:"scheduler,omitzero"`
 	Etcd                 etcd       `json:"etcd"`
 	DNS                  addon      `json:"dns"`
 	Proxy                addon      `json:"proxy,omitzero"`
@@ -32,11 +34,23 @@ type clusterConfiguration struct {
 type networking struct {
 	PodSubnet     string `json:"podSubnet"`
 	ServiceSubnet string `json:"serviceSubnet"`
+	DNSDomain     string `json:"dnsDomain,omitempty"`
 }
 
 type component struct {
-	CertSANs  []string   `json:"certSANs,omitempty"`
-	ExtraArgs []argument `json:"extraArgs,omitempty"`
+	ExtraArgs []config.Flag `json:"extraArgs,omitempty"`
+	// ExtraEnvs may be the user's, which pass through as they are.
+	ExtraEnvs []json.RawMessage `json:"extraEnvs,omitempty"`
+}
+
+type apiServer struct {
+	component
+	CertSANs []string `json:"certSANs,omitempty"`
+}
+
+type localEtcd struct {
+	image
+	component
 }
 
 type image struct {
@@ -50,7 +64,7 @@ type addon struct {
 }
 
 type etcd struct {
-	Local    image         `json:"local,omitzero"`
+	Local    localEtcd     `json:"local,omitzero"`
 	External *externalEtcd `json:"external,omitempty"`
 }
 
@@ -81,8 +95,8 @@ type apiEndpoint struct {
 type nodeRegistration struct {
 	CRISocket       string `json:"criSocket"`
 	ImagePullPolicy string `json:"imagePullPolicy"`
-	// Taints is nil for kubeadm's default; an empty list means none.
-	Taints []struct{} `json:"taints,omitzero"`
+	// Taints is an empty list for none; left out, it would mean kubeadm's default.
+	Taints []config.Taint `json:"taints"`
 }
 
 type patches struct {
@@ -122,5 +136,21 @@ type podPatch struct {
 				Type string `json:"type"`
 			} `json:"seLinuxOptions"`
 		} `json:"securityContext"`
+	} `json:"spec"`
+}
+
+type container struct {
+	Name    string            `json:"name"`
+	Command []string          `json:"command"`
+	Env     []json.RawMessage `json:"env,omitempty"`
+}
+
+type daemonSetPatch struct {
+	Spec struct {
+		Template struct {
+			Spec struct {
+				Containers []container `json:"containers"`
+			} `json:"spec"`
+		} `json:"template"`
 	} `json:"spec"`
 }

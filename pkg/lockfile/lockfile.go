@@ -99,9 +99,12 @@ func (l *Lock) Save() error {
 func (l *Lock) PinRelease(kubernetes string) release.Release {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if kubernetes = cmp.Or(kubernetes, l.Release.Kubernetes, release.Default()); kubernetes != l.Release.Kubernetes {
-		l.Release = release.For(kubernetes)
+	table := release.For(cmp.Or(kubernetes, l.Release.Kubernetes, release.Default()))
+	if table.Kubernetes != l.Release.Kubernetes {
+		l.Release = table
 	}
+	// What the lock does not pin yet comes from the table.
+	l.Release.KubeVIP, l.Release.VSphere = cmp.Or(l.Release.KubeVIP, table.KubeVIP), cmp.Or(l.Release.VSphere, table.VSphere)
 	return l.Release
 }
 

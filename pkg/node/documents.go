@@ -3,35 +3,41 @@ package node
 import (
 	"strings"
 
-	"github.com/builder/builder/pkg/addons"
 	"github.com/builder/builder/pkg/butane"
 	"github.com/builder/builder/pkg/config"
 	"github.com/builder/builder/pkg/containerd"
 	"github.com/builder/builder/pkg/kubeadm"
+	"github.com/builder/builder/pkg/manifest"
 )
 
-// Documents returns the files that configure a pool's containerd and kubeadm,
-// and for the control plane the add-ons.
-func Documents(cluster *kubeadm.Cluster, pool config.Pool, joinToken string, manifests ...addons.Manifest) (butane.Fragment, error) {
-	var fragment butane.Fragment
+// Documents returns the files that configure a pool's containerd and kubeadm.
+func Documents(cluster *kubeadm.Cluster, pool config.Pool, joinToken string) (butane.Fragment, error) {
+	var s setup
 	containerdConfig, err := containerd.Config(cluster.Images.Sandbox, pool.ContainerdConfig)
 	if err != nil {
-		return fragment, err
+		return s.Fragment, err
 	}
-	fragment.Files = append(fragment.Files, butane.File{Path: containerd.ConfigPath, Mode: private, Contents: containerdConfig})
+	s.file(containerd.ConfigPath, private, containerdConfig)
 	documents, err := cluster.Documents(pool, joinToken)
 	for _, document := range documents {
-		fragment.Files = append(fragment.Files, butane.File{Path: kubeadm.NodeDir + document.Name, Mode: private, Contents: document.Contents})
+		s.file(kubeadm.NodeDir+document.Name, private, document.Contents)
 	}
-	if pool.IsControlPlane() {
-		for _, manifest := range manifests {
-			fragment.Files = append(fragment.Files, butane.File{Path: kubeadm.NodeDir + "addons/" + manifest.Name, Mode: private, Contents: manifest.Contents})
-		}
-	}
-	return fragment, err
+	return s.Fragment, err
 }
 
-// ReadableName names one of the Documents outside a node.
+// Manifests returns what a control plane runs or applies: builder's, then the user's.
+func Manifests(addons, users []manifest.File) butane.Fragment {
+	var s setup
+	for _, file := range addons {
+		s.file(kubeadm.NodeDir+file.Name, private, file.Contents)
+	}
+	for _, file := range users {
+		s.file(kubeadm.NodeDir+kubeadm.AddonsDir+"user/"+file.Name, private, file.Contents)
+	}
+	return s.Fragment
+}
+
+// ReadableName names a file of Documents or Manifests outside a node.
 func ReadableName(file butane.File) string {
 	if file.Path == containerd.ConfigPath {
 		return "containerd.toml"

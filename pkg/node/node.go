@@ -2,17 +2,13 @@
 package node
 
 import (
-	"fmt"
 	"strings"
 
 	"github.com/builder/builder/data"
-	"github.com/builder/builder/pkg/addons"
 	"github.com/builder/builder/pkg/butane"
 	"github.com/builder/builder/pkg/config"
 	"github.com/builder/builder/pkg/kubeadm"
-	"github.com/builder/builder/pkg/nodeimage"
 	"github.com/builder/builder/pkg/nodeos"
-	"github.com/builder/builder/pkg/shell"
 )
 
 const (
@@ -21,63 +17,83 @@ const (
 	program = 0o755
 )
 
-// Boot returns the units and scripts, and the settings that they read.
-func Boot(c *config.Config, pool config.Pool, image nodeimage.Image) butane.Fragment {
-	binDir := nodeos.ByName(c.OS.Name).BinDir
-	fragment := butane.Fragment{
-		SSHKeys: c.SSHKeys,
-		Files: []butane.File{
-			{Path: kubeadm.NodeDir + "node.env", Mode: public, Contents: settings(c, pool, image)},
-			{Path: kubeadm.NodeDir + "parts.txt", Mode: public, Contents: partsTable(image)},
-			{Path: kubeadm.NodeDir + "lib.sh", Mode: public, Contents: data.Read("scripts/lib.sh")},
-			{Path: kubeadm.NodeDir + "parts.sh", Mode: public, Contents: data.Read("scripts/parts.sh")},
-			{Path: "/etc/modules-load.d/kubernetes.conf", Mode: public, Contents: "overlay\nbr_netfilter\n"},
-			// Until flannel is back after a reboot, a pod's start would fail, and be tried again only 10 s later.
-			{Path: "/etc/tmpfiles.d/flannel.conf", Mode: public, Contents: "r! " + addons.FlannelCNIConfig + "\n"},
-			{Path: "/etc/sysctl.d/90-kubernetes.conf", Mode: public, Contents: "net.ipv4.ip_forward = 1\nnet.bridge.bridge-nf-call-iptables = 1\n"},
-		},
-	}
-	unit := func(name string) {
-		contents := strings.ReplaceAll(data.Read("units/"+name+".service"), "@BIN_DIR@", binDir)
-		fragment.Units = append(fragment.Units, butane.Unit{Name: name + ".service", Contents: contents, Enabled: strings.Contains(contents, "[Install]")})
+// setup collects a fragment for one pool.
+type setup struct {
+	butane.Fragment
+	config *config.Config
+	pool   config.Pool
+	system nodeos.OS
+}
+
+func newSetup(c *config.Config, pool config.Pool) *setup {
+	return &setup{config: c, pool: pool, system: nodeos.ByName(c.OS.Name)}
+}
+
+func (s *setup) file(path string, mode int, contents string) {
+	s.Files = append(s.Files, butane.File{Path: path, Mode: mode, Contents: contents})
+}
+
+func (s *setup) unit(name string) {
+	contents := strings.ReplaceAll(data.Read("units/"+name), "@BIN_DIR@", s.system.BinDir)
+	s.Units = append(s.Units, butane.Unit{Name: name, Contents: contents, Enabled: strings.Contains(contents, "[Install]")})
+}
+
+// service adds a script and the unit that runs it.
+func (s *setup) service(name string) {
+	s.file(s.system.BinDir+"/"+name, program, data.Read("scripts/"+name+".sh"))
+	s.unit(name + ".service")
+}
+
+// Boot returns the OS's settings and the site's, and the units and scripts. It
+// holds nothing that has to be built or is made once.
+func Boot(cluster *kubeadm.Cluster, c *config.Config, pool config.Pool) (butane.Fragment, error) {
+	s := newSetup(c, pool)
+	s.Fragment = s.system.Fragment(c.OS.AutoUpdate)
+	s.SSHKeys = c.SSHKeys
+	for _, name := range []string{"lib.sh", "parts.sh", "replace.sh"} {
+		s.file(kubeadm.NodeDir+name, public, data.Read("scripts/"+name))
 	}
 	for _, name := range []string{"builder-identify", "builder-load", "builder-keep", "builder-join"} {
-		fragment.Files = append(fragment.Files, butane.File{Path: binDir + "/" + name, Mode: program, Contents: data.Read("scripts/" + name + ".sh")})
-		unit(name)
+		s.service(name)
 	}
-	unit("kubelet")
-	return fragment
+	s.unit("kubelet.service")
+	if pool.IsControlPlane() {
+		s.service("builder-apply")
+		s.service("builder-renew")
+		s.unit("builder-renew.timer")
+		s.addLabels()
+	}
+	s.addKernelSettings()
+	s.addHosts()
+	s.addProxy(cluster.DNSDomain())
+	s.addTrust()
+	s.addTimeServers()
+	err := s.addMirrors()
+	return s.Fragment, err
 }
 
-func partsTable(image nodeimage.Image) string {
-	var text strings.Builder
-	for _, part := range image.Parts {
-		fmt.Fprintln(&text, part.Name, part.SHA256, part.DownloadSHA256, part.DownloadOffset, part.DownloadSize)
+func (s *setup) addKernelSettings() {
+	s.file("/etc/modules-load.d/kubernetes.conf", public, "overlay\nbr_netfilter\n")
+	settings := ""
+	for _, family := range s.config.Networking.Families() {
+		settings += map[config.Family]string{
+			config.IPv4: "net.ipv4.ip_forward = 1\nnet.bridge.bridge-nf-call-iptables = 1\n",
+			config.IPv6: "net.ipv6.conf.all.forwarding = 1\nnet.ipv6.conf.default.forwarding = 1\nnet.bridge.bridge-nf-call-ip6tables = 1\n",
+		}[family]
 	}
-	return text.String()
+	s.file("/etc/sysctl.d/90-kubernetes.conf", public, settings)
 }
 
-func settings(c *config.Config, pool config.Pool, image nodeimage.Image) string {
-	var machineNetworks []string
-	for _, network := range c.Networking.MachineNetwork {
-		machineNetworks = append(machineNetworks, network.CIDR.String())
+// addLabels has the control plane set what compute kubelets may not.
+func (s *setup) addLabels() {
+	var table strings.Builder
+	for _, pool := range s.config.Compute {
+		if _, byAdmin := pool.SplitLabels(); len(byAdmin) > 0 {
+			table.WriteString(pool.Name + " " + strings.Join(byAdmin.Pairs(), " ") + "\n")
+		}
 	}
-	endpointHost, _ := c.Kubernetes.EndpointHostPort()
-	var text strings.Builder
-	for _, setting := range [][2]string{
-		{"POOL", pool.Name},
-		{"POOL_LABEL", config.PoolLabel},
-		{"ARCHITECTURE", pool.Architecture},
-		{"BIN_DIR", nodeos.ByName(c.OS.Name).BinDir},
-		{"SERVER_URL", c.Server.URL},
-		{"ENDPOINT_URL", c.Kubernetes.EndpointURL()},
-		{"ENDPOINT_HOST", endpointHost},
-		{"MACHINE_NETWORKS", strings.Join(machineNetworks, " ")},
-		{"SERVICE_NETWORK", c.Networking.ServiceNetwork[0].String()},
-		{"NODE_IMAGE_SHA256", image.SHA256},
-		{"NODE_IMAGE_LABEL", image.Label},
-	} {
-		fmt.Fprintf(&text, "%s=%s\n", setting[0], shell.Quote(setting[1]))
+	if table.Len() > 0 {
+		s.file(kubeadm.NodeDir+"labels.txt", public, table.String())
+		s.service("builder-label")
 	}
-	return text.String()
 }

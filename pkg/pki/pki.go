@@ -48,6 +48,18 @@ func (ca Pair) NewClient(user, group string, now time.Time) (Pair, error) {
 	}, &ca, now)
 }
 
+// ClientTLS trusts this CA alone, and shows a new certificate of it.
+func (ca Pair) ClientTLS(user, group string, now time.Time) (*tls.Config, error) {
+	client, err := ca.NewClient(user, group, now)
+	if err != nil {
+		return nil, err
+	}
+	certificate, err := client.TLS()
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM([]byte(ca.Public))
+	return &tls.Config{RootCAs: roots, Certificates: []tls.Certificate{certificate}}, err
+}
+
 // NewServer returns a certificate for hosts. It lasts two years, as macOS
 // refuses much more.
 func (ca Pair) NewServer(hosts []string, now time.Time) (Pair, error) {

@@ -19,8 +19,10 @@ type Release struct {
 	CoreDNS    string `json:"coreDNS"`
 	Pause      string `json:"pause"`
 	Flannel    string `json:"flannel"`
-	FlannelCNI string `json:"flannelCNI"`
 	CNIPlugins string `json:"cniPlugins"`
+	KubeVIP    string `json:"kubeVIP"`
+	// VSphere is empty for a Kubernetes minor that has no controller manager yet.
+	VSphere string `json:"vSphere,omitempty"`
 }
 
 // row is what the kubeadm binaries from one version to another ask for.
@@ -31,8 +33,9 @@ type row struct {
 }
 
 type versionTable struct {
-	DefaultKubernetes, Flannel, FlannelCNI, CNIPlugins string
-	Kubeadm                                            []row
+	DefaultKubernetes, Flannel, CNIPlugins, KubeVIP string
+	VSphere                                         map[string]string
+	Kubeadm                                         []row
 }
 
 var table = sync.OnceValue(func() (t versionTable) {
@@ -65,7 +68,7 @@ func nearest(kubernetes string) row {
 // gets the tags of the nearest that it has.
 func For(kubernetes string) Release {
 	t, r := table(), nearest(kubernetes)
-	return Release{kubernetes, r.Etcd, r.CoreDNS, r.Pause, t.Flannel, t.FlannelCNI, t.CNIPlugins}
+	return Release{kubernetes, r.Etcd, r.CoreDNS, r.Pause, t.Flannel, t.CNIPlugins, t.KubeVIP, t.VSphere[semver.MajorMinor(kubernetes)]}
 }
 
 // Known tells whether the table has this Kubernetes version.

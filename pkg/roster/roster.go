@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -20,8 +21,12 @@ const (
 	mostNodes = 20_000
 )
 
-// Joined is a node's last stage.
-const Joined = "joined"
+const (
+	// Joined is a node's last stage.
+	Joined = "joined"
+	// AwaitsReinstall is the stage of one that was reset.
+	AwaitsReinstall = "reset"
+)
 
 // Machine is one install: the same hardware has a new ID once reinstalled.
 type Machine struct {
@@ -32,10 +37,11 @@ type Machine struct {
 // Node is a machine's latest report.
 type Node struct {
 	Machine
-	Pool    string    `json:"pool"`
-	Stage   string    `json:"stage"`
-	Detail  string    `json:"detail,omitempty"`
-	Updated time.Time `json:"updated"`
+	Pool    string     `json:"pool"`
+	Address netip.Addr `json:"address,omitzero"`
+	Stage   string     `json:"stage"`
+	Detail  string     `json:"detail,omitempty"`
+	Updated time.Time  `json:"updated"`
 }
 
 func (n Node) String() string {
@@ -91,8 +97,7 @@ func (r *Roster) Grant(machine Machine) error {
 	case r.Founder.ID == "":
 		r.Founder = machine
 	case r.Founder.ID != machine.ID:
-		return Refusal(fmt.Sprintf("an install on %s is founding the cluster; if that one was wiped before it finished, remove %s",
-			r.Founder.Name, assetdir.ClusterState))
+		return Refusal(fmt.Sprintf("an install on %s is founding the cluster; if that one was wiped before it finished, run `builder hosts reset %[1]s`", r.Founder.Name))
 	}
 	return nil
 }
@@ -111,6 +116,31 @@ func (r *Roster) Report(node Node, isControlPlane bool) error {
 		r.Nodes[i] = node
 	}
 	return nil
+}
+
+// Reset makes room for a reinstall, and tells whether the roster knew the name.
+func (r *Roster) Reset(name string, now time.Time) (known bool) {
+	for i := range r.Nodes {
+		if node := &r.Nodes[i]; node.Name == name {
+			node.Stage, node.Detail, node.Updated, known = AwaitsReinstall, "", now.UTC(), true
+		}
+	}
+	return r.takeGrantFrom(name) || known
+}
+
+// Remove forgets a node.
+func (r *Roster) Remove(name string) {
+	r.Nodes = slices.DeleteFunc(r.Nodes, func(node Node) bool { return node.Name == name })
+	r.takeGrantFrom(name)
+}
+
+// takeGrantFrom lets another install found a cluster that name never finished.
+func (r *Roster) takeGrantFrom(name string) bool {
+	held := !r.Founded && r.Founder.Name == name
+	if held {
+		r.Founder = Machine{}
+	}
+	return held
 }
 
 // JoinedIn counts a pool's members.

@@ -19,6 +19,12 @@ import (
 
 const formatVersion = 1
 
+// The cluster's admin. Unlike system:masters, this group's rights can be revoked.
+const (
+	AdminUser  = "kubernetes-admin"
+	AdminGroup = "kubeadm:cluster-admins"
+)
+
 // Secrets is one file, so that it exists whole or not at all.
 type Secrets struct {
 	Version        int      `json:"version"`
@@ -71,8 +77,7 @@ func Create(dir assetdir.Dir, now time.Time) (*Secrets, error) {
 	s.EtcdCA, errs[2] = pki.NewCA("etcd-ca", now)
 	s.ServerCA, errs[3] = pki.NewCA("builder-server-ca", now)
 	s.ServiceAccount, errs[4] = pki.NewSigningKey()
-	// Unlike system:masters, this group's rights can be revoked.
-	s.Admin, errs[5] = s.ClusterCA.NewClient("kubernetes-admin", "kubeadm:cluster-admins", now)
+	s.Admin, errs[5] = s.ClusterCA.NewClient(AdminUser, AdminGroup, now)
 	if err := errors.Join(errors.Join(errs[:]...), s.inspect()); err != nil {
 		return nil, fmt.Errorf("make the secrets: %w", err)
 	}

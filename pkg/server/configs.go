@@ -1,6 +1,7 @@
 package server
 
 import (
+	"encoding/json"
 	"errors"
 	"io/fs"
 	"mime"
@@ -10,7 +11,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/coreos/ignition/v2/config/v3_4/types"
 	"golang.org/x/mod/semver"
 
 	"github.com/builder/builder/pkg/assetdir"
@@ -19,7 +19,11 @@ import (
 
 const ignitionMediaType = "application/vnd.coreos.ignition+json"
 
-var spec = "v" + types.MaxVersion.String()
+// builtConfig is a pool's full config.
+type builtConfig struct {
+	content []byte
+	spec    string
+}
 
 func (s *Server) serveConfig(w http.ResponseWriter, r request) error {
 	pool, err := r.site.Pool(r.PathValue("pool"))
@@ -28,25 +32,26 @@ func (s *Server) serveConfig(w http.ResponseWriter, r request) error {
 		return refuse(http.StatusNotFound, "there is no such pool")
 	case pool.Name != r.pool.Name:
 		return refuse(http.StatusForbidden, "this token opens the config of %s only", r.pool.Name)
-	case !readsSpec(r.Header.Values("Accept")):
-		return refuse(http.StatusBadRequest, "this Ignition cannot read spec %s; boot a newer OS image", spec[1:])
 	}
 	if err := s.checkOpen(pool); err != nil {
 		return err
 	}
-	content, err := s.configOf(pool.Name)
+	built, err := s.configOf(pool.Name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return refuse(http.StatusServiceUnavailable, "the config of %s is not built yet; run `builder create ignition-configs`", pool.Name)
 	} else if err != nil {
 		return err
 	}
+	if !readsSpec(r.Header.Values("Accept"), "v"+built.spec) {
+		return refuse(http.StatusBadRequest, "this Ignition cannot read spec %s; boot a newer OS image", built.spec)
+	}
 	header := w.Header()
 	header.Set("Content-Type", "application/json")
-	header.Set("Content-Length", strconv.Itoa(len(content)))
+	header.Set("Content-Length", strconv.Itoa(len(built.content)))
 	header.Set("Cache-Control", "no-store")
 	if r.Method == http.MethodGet {
 		s.log.Printf("%s: gave the config of %s", r.RemoteAddr, pool.Name)
-		_, _ = w.Write(content)
+		_, _ = w.Write(built.content)
 	}
 	return nil
 }
@@ -59,23 +64,32 @@ func (s *Server) checkOpen(pool config.Pool) error {
 	}
 	nodes, err := s.roster.get()
 	if err == nil && nodes.JoinedIn(pool.Name) >= pool.Replicas {
-		return refuse(http.StatusForbidden, "the control-plane config is closed, as all %d of its replicas have joined; raise controlPlane.replicas to add one or, to found the cluster anew on wiped machines, remove %s",
-			pool.Replicas, assetdir.ClusterState)
+		return refuse(http.StatusForbidden, "the control-plane config is closed, as all %d of its replicas have joined; make room with `builder hosts reset NAME`, `builder hosts remove NAME` or more controlPlane.replicas",
+			pool.Replicas)
 	}
 	return err
 }
 
-func (s *Server) configOf(pool string) ([]byte, error) {
+func (s *Server) configOf(pool string) (builtConfig, error) {
 	file, known := s.configs.Load(pool)
 	if !known {
 		path := s.dir.Path(assetdir.Config(pool))
-		file, _ = s.configs.LoadOrStore(pool, watch(path, func() ([]byte, error) { return os.ReadFile(path) }))
+		file, _ = s.configs.LoadOrStore(pool, watch(path, func() (builtConfig, error) { return readConfig(path) }))
 	}
-	return file.(*watched[[]byte]).get()
+	return file.(*watched[builtConfig]).get()
+}
+
+func readConfig(path string) (builtConfig, error) {
+	var header struct{ Ignition struct{ Version string } }
+	content, err := os.ReadFile(path)
+	if err == nil {
+		err = json.Unmarshal(content, &header)
+	}
+	return builtConfig{content, header.Ignition.Version}, err
 }
 
 // readsSpec is true of any client but an Ignition that is too old, or too new.
-func readsSpec(accept []string) bool {
+func readsSpec(accept []string, spec string) bool {
 	isIgnition := false
 	for offer := range strings.SplitSeq(strings.Join(accept, ","), ",") {
 		mediaType, parameters, _ := mime.ParseMediaType(offer)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"net/netip"
 	"regexp"
 	"strings"
 	"unicode"
@@ -45,6 +46,9 @@ func (s *Server) recordProgress(w http.ResponseWriter, r request) error {
 	if !isWord(node.Stage) {
 		return refuse(http.StatusBadRequest, "post a stage, in lower case")
 	}
+	// A node has none until its network is up.
+	node.Address, _ = netip.ParseAddr(r.PostFormValue("address"))
+	node.Address = node.Address.WithZone("")
 	node.Detail = s.printable(r.PostFormValue("detail"), r.pool.Name)
 	if err := s.updateRoster(r, func(nodes *roster.Roster) error { return nodes.Report(node, r.pool.IsControlPlane()) }); err != nil {
 		return err

@@ -31,7 +31,7 @@ type Server struct {
 	site    *watched[*site]
 	roster  *watched[*roster.Roster]
 	catalog *watched[*catalog]
-	// configs holds a *watched[[]byte] by pool.
+	// configs holds a *watched[builtConfig] by pool.
 	configs sync.Map
 }
 

@@ -1,0 +1,83 @@
+package manifest
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/builder/builder/pkg/config"
+	"github.com/builder/builder/pkg/imageref"
+)
+
+// Use is an image that a pod names.
+type Use struct {
+	Image imageref.Ref
+	// Where is the manifest's file and line.
+	Where string
+
+	pod    pod
+	object *Object
+	typed  string
+	// only, if not empty, names the pools that may get the image.
+	only []string
+}
+
+// EmbeddedIn tells whether the pool gets the image: it does wherever the pod could run.
+func (u Use) EmbeddedIn(pool config.Pool) bool {
+	return (len(u.only) == 0 || slices.Contains(u.only, pool.Name)) && u.pod.mayRunOn(pool)
+}
+
+// Uses returns the object's images, and every pull that cannot be made offline.
+func (o *Object) Uses(c *config.Config) (uses []Use, problems config.Problems) {
+	add := func(p pod, typed, policy string) {
+		ref, err := imageref.Parse(typed)
+		if err != nil {
+			// A custom resource may hold a pattern or a patch in a pod's shape.
+			if o.isWorkload() {
+				problems = append(problems, o.problem(typed, fmt.Sprintf("%q is not an image reference", typed), "write it as REGISTRY/NAME:TAG, with no placeholder left"))
+			}
+			return
+		}
+		at := o.problem(typed, "", "")
+		uses = append(uses, Use{Image: ref, Where: fmt.Sprintf("%s:%d", at.File, at.Line), pod: p, object: o, typed: typed})
+		isLatest := ref.Tag() == "latest" || strings.Contains(typed, ":latest@")
+		if (policy == "Always" || policy == "" && isLatest) && !nodesCanPull(c, ref) {
+			problems = append(problems, o.problem(typed, "the pod pulls "+typed+" at every start, which fails offline",
+				"set its imagePullPolicy to IfNotPresent, or give its registry a mirror with `nodes: true`"))
+		}
+	}
+	misfit := o.eachPod(func(_ tree, p pod) {
+		for _, c := range p.containers() {
+			// A container without one amends a workload that the cluster has.
+			if c.Image != "" {
+				add(p, c.Image, c.ImagePullPolicy)
+			}
+		}
+		for _, volume := range p.Volumes {
+			if volume.Image.Reference != "" {
+				add(p, volume.Image.Reference, volume.Image.PullPolicy)
+			}
+		}
+	})
+	if misfit != nil {
+		problems = append(problems, o.problem("containers", "its pod spec cannot be read ("+misfit.Error()+")", "put numbers and true or false in quotes where Kubernetes wants text"))
+	}
+	return uses, problems
+}
+
+func nodesCanPull(c *config.Config, ref imageref.Ref) bool {
+	return slices.ContainsFunc(c.Mirrors, func(m config.Mirror) bool { return m.Nodes && strings.HasPrefix(string(ref), m.Source+"/") })
+}
+
+// CheckEmbedded finds the pods that may be sent to a pool that lacks their image.
+// has tells what a pool carries.
+func (s *Set) CheckEmbedded(c *config.Config, pool config.Pool, has func(imageref.Ref) bool) (problems config.Problems) {
+	for _, use := range s.Uses {
+		if !has(use.Image) && use.pod.runsOn(c, pool) && !nodesCanPull(c, use.Image) {
+			problems = append(problems, use.object.problem(use.typed,
+				fmt.Sprintf("its pod may run on %s, which would have to pull %s", pool.Name, use.typed),
+				fmt.Sprintf("give the pod a nodeSelector such as {%s: %s}, or add %s to this manifest's pools", config.PoolLabel, use.only[0], pool.Name)))
+		}
+	}
+	return problems
+}

@@ -1,13 +1,12 @@
 package assets_test
 
 import (
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/coreos/ignition/v2/config/v3_4"
+	"github.com/coreos/ignition/v2/config/v3_5"
 	"github.com/vincent-petithory/dataurl"
 
 	"github.com/builder/builder/hack/fixture"
@@ -20,7 +19,7 @@ import (
 // onNode returns a pool's files, links, units and drop-ins, as Ignition reads them.
 func onNode(t *testing.T, site fixture.Site, pool string) map[string]string {
 	t.Helper()
-	config, report, err := v3_4.Parse([]byte(site.Read(assetdir.Config(pool))))
+	config, report, err := v3_5.ParseCompatibleVersion([]byte(site.Read(assetdir.Config(pool))))
 	if err != nil || len(report.Entries) > 0 {
 		t.Fatal(err, report)
 	}
@@ -47,10 +46,21 @@ func onNode(t *testing.T, site fixture.Site, pool string) map[string]string {
 	return found
 }
 
+// has with an empty text means that the path must be absent.
+type has struct{ path, text string }
+
+func expect(t *testing.T, site fixture.Site, pool string, wanted ...has) {
+	t.Helper()
+	found := onNode(t, site, pool)
+	for _, want := range wanted {
+		if got, present := found[want.path]; present != (want.text != "") || !strings.Contains(got, want.text) {
+			t.Errorf("%s should hold %q, and is:\n%s", want.path, want.text, got)
+		}
+	}
+}
+
 func TestControlPlaneConfig(t *testing.T) {
 	const founding, containerd, flannel = "/etc/builder/kubeadm-init.yaml", "/etc/containerd/config.toml", "/etc/builder/addons/flannel.yaml"
-	// An empty text means that the path must be absent.
-	type has struct{ path, text string }
 	for config, wanted := range map[string][]has{
 		"os: {name: flatcar}": {
 			{"containerd.service", "CONTAINERD_CONFIG=/etc/containerd/config.toml"}, {"/etc/flatcar/update.conf", "SERVER=disabled"},
@@ -60,8 +70,22 @@ func TestControlPlaneConfig(t *testing.T) {
 			{"containerd.service", "enabled"}, {"docker.service", "masked"}, {"kubelet.service", "ExecStart=/usr/local/bin/kubelet"},
 			{"/etc/zincati/config.d/90-disable-auto-updates.toml", "enabled = false"}, {containerd, "enable_selinux = true"},
 			{"/etc/builder/patches/kube-apiserver-selinux.yaml", "type: spc_t"}, {flannel, `type: "spc_t"`}, {"/etc/builder/node.env", "ARCHITECTURE=arm64"}},
-		"os: {autoUpdate: true}": {{"/etc/flatcar/update.conf", ""}},
-		"compute: []":            {{founding, "taints: []"}, {"/etc/builder/kubeadm-join.yaml", "taints: []"}},
+		"os: {autoUpdate: true}":                                          {{"/etc/flatcar/update.conf", ""}},
+		"kubernetes: {vip: 192.0.2.5}":                                    {{founding, "controlPlaneEndpoint: 192.0.2.5:6443"}, {"/etc/builder/kube-vip.yaml", `{name: address, value: "192.0.2.5"}`}},
+		"kubernetes: {kubeProxy: false}\nnetworking: {networkType: none}": {{founding, "proxy:\n  disabled: true"}, {flannel, ""}},
+		`networking: {serviceNetwork: ["fd00:1::/112", 10.96.0.0/16]}`: {
+			{founding, "serviceSubnet: fd00:1::/112,10.96.0.0/16"}, {founding, "node-cidr-mask-size-ipv6"}, {"/etc/builder/node.env", "FAMILIES='6 4'"}, {flannel, "fd00:10:244::/56"}},
+		"ntpServers: [a.example, 192.0.2.3]":                   {{"/etc/systemd/timesyncd.conf.d/builder.conf", "NTP=a.example 192.0.2.3\n"}},
+		"ntpServers: [a.example, 192.0.2.3]\nos: {name: fcos}": {{"/etc/chrony.conf", "server a.example iburst\nserver 192.0.2.3 iburst\n"}},
+		"proxy: {httpsProxy: 'a.example:3128'}\nnetworking: {machineNetwork: [{cidr: 192.0.2.0/24}]}\nkubernetes: {configPatches: [{kind: ClusterConfiguration, networking: {dnsDomain: edge.local}}]}": {
+			{"containerd.service", "EnvironmentFile=/etc/builder/proxy.env"}, {"/etc/builder/proxy.env", `HTTPS_PROXY="http://a.example:3128"`},
+			{"/etc/builder/proxy.env", `NO_PROXY=".edge.local,.svc,10.244.0.0/16,10.96.0.0/12,127.0.0.1,192.0.2.0/24,192.0.2.1,::1,api.demo.example.internal,localhost"`}},
+		"  - {source: quay.io, mirror: 'mirror.example/quay', nodes: true}": {
+			{"/etc/containerd/certs.d/quay.io/hosts.toml", "server = 'https://mirror.example/v2/quay'\ncapabilities = ['pull', 'resolve']\noverride_path = true"},
+			{"/etc/containerd/certs.d/ghcr.io/hosts.toml", ""}},
+		"compute: [{name: gpu, labels: {node-role.kubernetes.io/gpu: , a: b}}]":                                                      {{"/etc/builder/labels.txt", "gpu node-role.kubernetes.io/gpu=\n"}},
+		"kubernetes: {endpoint: 192.0.2.10}\ncontrolPlane: {hosts: [{name: a, mac: 52:54:00:00:00:01, addresses: [192.0.2.10/24]}]}": {{"/etc/builder/node.env", "ENDPOINT_OWNER=a\n"}},
+		"compute: []": {{founding, "taints: []"}, {"/etc/builder/kubeadm-join.yaml", "taints: []"}},
 		"networking: {clusterNetwork: [{cidr: 10.224.0.0/16}]}": {{founding, "podSubnet: 10.224.0.0/16"}, {flannel, "10.224.0.0/16"}},
 		`controlPlane: {containerdConfig: "[plugins.'io.containerd.grpc.v1.cri']\nmax_concurrent_downloads = 9"}`: {
 			{containerd, "max_concurrent_downloads = 9"}, {containerd, "sandbox_image = 'registry.k8s.io/pause:3.10.1'"}},
@@ -73,21 +97,20 @@ func TestControlPlaneConfig(t *testing.T) {
 		t.Run(config, func(t *testing.T) {
 			site := fixture.New(t)
 			etcd := mirror.Must(pki.NewCA("etcd", time.Now()))
-			site.Check(os.WriteFile(site.Dir.Path("etcd.pem"), []byte(etcd.Public+etcd.Private), 0o600))
+			site.Write("etcd.pem", etcd.Public+etcd.Private)
 			site.Build(config)
-			found := onNode(t, site, "control-plane")
-			for _, want := range wanted {
-				if got, present := found[want.path]; present != (want.text != "") || !strings.Contains(got, want.text) {
-					t.Errorf("%s should hold %q, and is:\n%s", want.path, want.text, got)
-				}
-			}
+			expect(t, site, "control-plane", wanted...)
 		})
 	}
 }
 
 func TestSecretsStayWhereTheyBelong(t *testing.T) {
 	site := fixture.New(t)
-	site.Build(`pullSecret: '{"auths": {"other.example": {"username": "u", "password": "hunter2"}}}'`)
+	site.Write("login.yaml", "username: vcenter-user\npassword: vcenter-secret\n")
+	site.Build(`pullSecret: '{"auths": {"other.example": {"username": "u", "password": "hunter2"}}}'
+cloudProvider: {name: vsphere, server: vcenter.example, datacenters: [one], credentialsFile: login.yaml}`)
+	expect(t, site, "control-plane", has{"/etc/builder/addons/vsphere.yaml", "vcenter-secret"}, has{"/etc/builder/addons/vsphere.yaml", "cloud-provider-vsphere:v1.34.0"})
+	expect(t, site, "compute", has{"/etc/builder/kubeadm-join.yaml", "name: cloud-provider\n    value: external"})
 	s := mirror.Must(secrets.Load(site.Dir))
 	holds := func(where, text string, forbidden ...string) {
 		for _, secret := range append(forbidden, "hunter2", s.PoolTokenKey, s.ServerCA.Private, s.Admin.Private) {
@@ -100,10 +123,10 @@ func TestSecretsStayWhereTheyBelong(t *testing.T) {
 		holds(path, text)
 	}
 	for path, text := range onNode(t, site, "compute") {
-		holds(path, text, "PRIVATE KEY", s.PoolToken("control-plane"))
+		holds(path, text, "PRIVATE KEY", "vcenter-", s.PoolToken("control-plane"))
 	}
 	for _, name := range append(nodeImages(site), assetdir.Lock, assetdir.BuildState) {
-		holds(name, site.Read(name), "PRIVATE KEY", s.JoinToken, s.PoolToken("control-plane"), s.PoolToken("compute"))
+		holds(name, site.Read(name), "PRIVATE KEY", "vcenter-", s.JoinToken, s.PoolToken("control-plane"), s.PoolToken("compute"))
 	}
 }
 

@@ -61,8 +61,8 @@ func TestEachPartDownloadsAlone(t *testing.T) {
 			programs++
 		}
 	}
-	// Nine images on one base, and the nested one.
-	if programs != 4 || layers != 11 {
+	// Eight images on one base, and the nested one.
+	if programs != 4 || layers != 10 {
 		t.Errorf("found %d programs and %d layers", programs, layers)
 	}
 }
@@ -109,7 +109,7 @@ func TestALayerIsDecompressedOnce(t *testing.T) {
 	before := decompressed()
 	site.Build("images: [" + string(mirror.SampleApp) + "]\ncompute: [{name: one}, {name: two, images: ['registry.k8s.io/etcd:3.6.5-0']}]")
 	after := decompressed()
-	if len(before) != 10 || len(after) != 11 || len(nodeImages(site)) != 4 {
+	if len(before) != 9 || len(after) != 10 || len(nodeImages(site)) != 4 {
 		t.Fatalf("%d layers, then %d, in %d node images", len(before), len(after), len(nodeImages(site)))
 	}
 	for path, first := range before {

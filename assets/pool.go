@@ -61,9 +61,6 @@ func (a *Assets) wirePool(pool config.Pool) (p poolAssets) {
 			return nil, err
 		}
 		text, err := ignition.Merge(a.Config.OS.Name, fragments, overlay.Configs(overlays.Get()))
-		if err != nil && len(pool.Butane) > 0 {
-			err = config.Problems{pool.Butane[0].Problem("the pool's overlays do not fit builder's config, or each other: "+err.Error(), "change the overlay that has this entry")}
-		}
 		return []graph.File{private(assetdir.Config(pool.Name), text)}, err
 	}, image, documents, c.secrets, overlays, p.checked)
 	pointer := graph.Files(g, assetdir.Pointer(pool.Name), func() ([]graph.File, error) {
@@ -98,16 +95,20 @@ func (a *Assets) fragments(pool config.Pool, s *secrets.Secrets, image nodeimage
 
 // checkOverlays needs only our files' paths, so it goes without secrets and node image.
 func (a *Assets) checkOverlays(pool config.Pool, overlays []*overlay.Overlay) error {
+	for _, path := range a.cluster.kubeadm.Get().NeededFiles {
+		if pool.IsControlPlane() && !overlay.Provide(overlays, path) {
+			a.warn(config.Problems{a.Config.Kubernetes.ExtraArgs.Place.Problem("a flag names "+path+", and the control plane does not start without it", "write it there with an overlay under controlPlane.butane")})
+		}
+	}
 	if len(overlays) == 0 {
 		return nil
 	}
 	documents, documentsErr := a.documents(pool, &secrets.Secrets{})
 	ours, err := a.fragments(pool, &secrets.Secrets{}, nodeimage.Image{}, documents)
-	errs := []error{documentsErr, err}
-	for _, o := range overlays {
-		warnings, problems := o.Compare(nodeos.ByName(a.Config.OS.Name), a.cluster.kubeadm.Get().Images.Sandbox, ours...)
-		a.warn(warnings)
-		errs = append(errs, problems.Err())
+	if err := errors.Join(documentsErr, err); err != nil {
+		return err
 	}
-	return errors.Join(errs...)
+	warnings, err := overlay.Check(overlays, nodeos.ByName(a.Config.OS.Name), a.cluster.kubeadm.Get().Images.Sandbox, ours)
+	a.warn(warnings)
+	return err
 }

@@ -65,9 +65,9 @@ func TestBuildersAtOnceFetchEachBlobOnce(t *testing.T) {
 			t.Errorf("%s was fetched %d times", blob, count)
 		}
 	}
-	// Nine configs, nine layers of their own, the shared layer and kubelet.
-	if len(blobs) != 20 {
-		t.Errorf("fetched %d blobs, want 20", len(blobs))
+	// Eight configs, eight layers of their own, the shared layer and kubelet.
+	if len(blobs) != 18 {
+		t.Errorf("fetched %d blobs, want 18", len(blobs))
 	}
 }
 

@@ -5,7 +5,11 @@
 . /etc/builder/lib.sh
 shopt -s nullglob
 
-apply() { as_admin apply --server-side --force-conflicts --validate=false --filename "$1"; }
+# title FILE: where it came from.
+title() { sed -n '1s/^# //p' "$1"; }
+
+# apply FILE OWNER: under one owner, a file that amends an object would drop what another gave it.
+apply() { as_admin apply --server-side --force-conflicts --validate=false --field-manager "builder: ${2:0:100}" --filename "$1"; }
 
 status() { as_admin get configmap "$STATUS_CONFIGMAP" --namespace kube-system --ignore-not-found --output 'jsonpath={.data.status}'; }
 
@@ -14,7 +18,7 @@ publish() {
 	[ "$1" != "${published-}" ] || return 0
 	echo "$1"
 	jq --null-input --arg name "$STATUS_CONFIGMAP" --arg status "$1" \
-		'{apiVersion: "v1", kind: "ConfigMap", metadata: {name: $name, namespace: "kube-system"}, data: {$status}}' | apply - >/dev/null
+		'{apiVersion: "v1", kind: "ConfigMap", metadata: {name: $name, namespace: "kube-system"}, data: {$status}}' | apply - status >/dev/null
 	published=$1
 }
 
@@ -22,8 +26,8 @@ publish() {
 take() {
 	case $1 in
 	*/kube-proxy-patch.yaml) as_admin patch daemonset kube-proxy --namespace kube-system --patch-file "$1" ;;
-	*/0000-crds.yaml) apply "$1" && as_admin wait --for condition=Established --timeout 30s --filename "$1" ;;
-	*) apply "$1" ;;
+	*/0000-crds.yaml) apply "$1" CRDs && as_admin wait --for condition=Established --timeout 30s --filename "$1" ;;
+	*) apply "$1" "$(title "$1")" ;;
 	esac
 }
 
@@ -35,7 +39,7 @@ while current=$(status) || exit; [ "$current" != applied ]; do
 		problem=$(take "$file" 2>&1 >/dev/null) && continue
 		failed+=("$file")
 		problem=$(grep -v ^Warning: <<<"$problem") || true
-		first=${first:-$(sed -n '1s/^# //p' "$file"): ${problem:0:600}}
+		first=${first:-$(title "$file"): ${problem:0:600}}
 	done
 	pending=("${failed[@]}")
 	publish "${first:-applied}"

@@ -162,6 +162,9 @@ settle_control_plane() {
 
 [ -e "$state/done" ] || become_member
 [ "$POOL" != control-plane ] || settle_control_plane
+# With this, a kubelet whose certificate ran out while it was off asks for another.
+install -m 600 /etc/builder/join.conf /etc/kubernetes/bootstrap-kubelet.conf
+sync /etc/kubernetes/bootstrap-kubelet.conf /etc/kubernetes
 
 # The server closes the control plane's config on this news, so it must arrive.
 until post_progress joined "" 2>/dev/null; do

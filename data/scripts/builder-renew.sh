@@ -17,15 +17,21 @@ is_due() {
 	[ "$due" = true ] || ! is_valid_now apiserver.crt
 }
 
+# restart CONTAINER SIGNAL: kubelet starts it again.
+restart() {
+	local id
+	for id in $(ctr containers ls --quiet "labels.\"io.kubernetes.container.name\"==$1,labels.\"io.kubernetes.pod.namespace\"==kube-system"); do
+		ctr tasks kill --signal "$2" "$id" 2>/dev/null || true
+	done
+}
+
 is_valid_now ca.crt || fail "the cluster's CA is not valid at $(date --utc); correct the clock"
 [ -e "$state/renewing" ] || is_due || exit 0
 remember renewing
 certs renew all
 sync
-# kubelet starts them again. etcd reads its files at each handshake.
-for name in kube-controller-manager kube-scheduler kube-vip kube-apiserver; do
-	for id in $(ctr containers ls --quiet "labels.\"io.kubernetes.container.name\"==$name,labels.\"io.kubernetes.pod.namespace\"==kube-system"); do
-		ctr tasks kill "$id" 2>/dev/null || true
-	done
-done
+# etcd reads its files at each handshake.
+for name in kube-controller-manager kube-scheduler kube-vip; do restart "$name" SIGTERM; done
+# Asked to stop, it would refuse requests for a minute while its watches drain.
+restart kube-apiserver SIGKILL
 rm "$state/renewing"

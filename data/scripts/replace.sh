@@ -10,7 +10,7 @@ etcd_call() {
 		--cacert $pki/ca.crt --cert $pki/healthcheck-client.crt --key $pki/healthcheck-client.key --data "$2" "$1"
 }
 
-# remove_old_members ETCD_URL: one that never started has an address, but no name.
+# remove_old_members ETCD_URL: any with this node's name or address.
 remove_old_members() {
 	local members id problem host
 	members=$(etcd_call "$1/v3/cluster/member/list" '{}' 2>/dev/null) || return
@@ -37,6 +37,12 @@ leave_etcd() {
 	done
 }
 
+# is_running NODE: its address alone may answer for another machine by now.
+is_running() {
+	as_admin get --request-timeout 5s --raw "/api/v1/nodes/$1/proxy/healthz" &>/dev/null &&
+		[ "$(as_admin get node "$1" --output 'jsonpath={.status.conditions[?(@.type=="Ready")].status}')" != Unknown ]
+}
+
 replace_old_self() {
 	# kubeadm would join with an admin.conf that is in its own folder.
 	local admin_conf=$state/admin.conf name old
@@ -44,7 +50,7 @@ replace_old_self() {
 	rm -f "$admin_conf"
 	run_kubeadm init phase kubeconfig admin --config "$state/kubeadm-init.yaml" --kubeconfig-dir "$state"
 	old=$(as_admin get node "$name" --ignore-not-found --output name)
-	while [ -n "$old" ] && as_admin get --request-timeout 5s --raw "/api/v1/nodes/$name/proxy/healthz" &>/dev/null; do
+	while [ -n "$old" ] && is_running "$name"; do
 		report waiting "for the running machine that is also named $name to be switched off"
 		pause
 	done

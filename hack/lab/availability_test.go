@@ -153,7 +153,15 @@ func TestExternalEtcdBehindABalancerRenewsCertificates(t *testing.T) {
 		"--field-selector", "spec.nodeName="+first.name, "-o", "jsonpath={range .items[*].status.containerStatuses[0]}{.restartCount}:{.ready} {end}."))
 	check(t, first.says(renew, renewed)())
 
+	// As if the site had been off for years: the control plane's certificates have ended, and kubelet has none.
+	run(t, first.shell(`sed '/^kind: ClusterConfiguration/a certificateValidityPeriod: 1s' /var/lib/builder/kubeadm-init.yaml >/var/short.yaml &&
+		kubeadm certs renew all --config /var/short.yaml && rm /var/lib/kubelet/pki/kubelet-client-* && sleep 2`))
 	second.cutPower()
+	first.cutPower()
+	first.boot()
+	eventually(t, "its kubelet gets a certificate", first.says("ls /var/lib/kubelet/pki", "kubelet-client-current.pem"))
+	eventually(t, "the API reaches its pod", c.shows("web", "exec", "web", "--", "hostname"))
+
 	eventually(t, "a dead control plane is removed", prints("removed its Node", func() *exec.Cmd {
 		return exec.Command("sh", append([]string{"-c", `"$@" 2>&1`, "-"}, c.builder("hosts", "remove", second.name).Args...)...)
 	}))

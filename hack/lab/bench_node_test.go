@@ -154,8 +154,8 @@ func (b bench) readyNodes() func(want int) error {
 		defer cancel()
 		nodes, err := api.Nodes(ctx)
 		nodes = slices.DeleteFunc(nodes, func(n kubeapi.Node) bool {
-			ready, _ := n.Ready()
-			return !ready
+			status, _ := n.Ready()
+			return status != "True"
 		})
 		if err == nil && len(nodes) < want {
 			err = fmt.Errorf("%d nodes are Ready", len(nodes))

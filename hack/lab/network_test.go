@@ -17,7 +17,7 @@ func TestStaticAddressesWithNoDefaultRoute(t *testing.T) {
 	const both = `192.0.2.N/24, "2001:db8::N/64"`
 	for _, test := range []struct{ name, os, server, endpoint, services, addresses, primary string }{
 		{"dual stack with networkd", "flatcar", "", "endpoint: 192.0.2.10", `10.96.0.0/12, "fd00:10:96::/112"`, both, "192.0.2."},
-		{"dual stack, IPv6 first, with NetworkManager", "fcos", "", `endpoint: "2001:db8::10"`, `"fd00:10:96::/112", 10.96.0.0/12`, both, "2001:db8::"},
+		{"IPv6 first with NetworkManager", "fcos", "", `endpoint: "2001:db8::10"`, `"fd00:10:96::/112", 10.96.0.0/12`, both, "2001:db8::"},
 		{"IPv6 alone behind kube-vip", "flatcar", `url: "https://[2001:db8::1]:22623"`, `vip: "2001:db8::5"`, `"fd00:10:96::/112"`, `"2001:db8::N/64"`, "2001:db8::"},
 	} {
 		t.Run(test.name, func(t *testing.T) {

@@ -33,6 +33,12 @@ func TestKubeadmAgrees(t *testing.T) {
 		{name: "patched images", kubernetes: "imageRepository: a.example, configPatches: [{kind: ClusterConfiguration, " +
 			"dns: {imageRepository: registry.k8s.io, imageTag: v1.11.3}, etcd: {local: {imageRepository: b.example/x}}}]"},
 		{name: "add-ons off", kubernetes: "configPatches: [{kind: ClusterConfiguration, dns: {disabled: yes}, proxy: {disabled: true}}]"},
+		{name: "flags", kubernetes: `extraArgs: {apiServer: ["--a=$(NODE_IP)"], scheduler: [--v=2], etcd: ["--b=$(NODE_NAME)"], kubelet: ["--node-ip=$(NODE_IP)"],` +
+			`kubeProxy: [--proxy-mode=ipvs, --ipvs-strict-arp, --ipvs-scheduler=lc, --masquerade-all, "--nodeport-addresses=192.0.2.0/24,10.0.0.0/8", --profiling,` +
+			`--conntrack-min=1, --conntrack-max-per-core=0, --feature-gates=NFTablesProxyMode=true, --bind-address=0.0.0.0, "--healthz-bind-address=0.0.0.0:1",` +
+			`"--metrics-bind-address=0.0.0.0:2", --cluster-cidr=10.244.0.0/16, --detect-local-mode=NodeCIDR, --iptables-sync-period=9s, --iptables-min-sync-period=2s]}`},
+		{name: "dual stack and taints", kubernetes: "kubeProxy: false",
+			rest: `networking: {serviceNetwork: [10.96.0.0/12, "fd00::/108"]}` + "\ncloudProvider: {name: external}\ncompute: [{taints: ['a=b:NoExecute']}]"},
 		{name: "patched components", kubernetes: `configPatches: [{kind: KubeletConfiguration, maxPods: 250}, {kind: KubeProxyConfiguration, mode: nftables},` +
 			`{kind: ClusterConfiguration, controllerManager: {extraArgs: [{name: v, value: "2"}]}}]`},
 	} {
@@ -73,8 +79,15 @@ func askKubeadm(t *testing.T, version, kubernetes, rest string) {
 		run(t, kubeadm("validate", "--config", document))
 	}
 
+	// builder replaces kube-proxy's whole command, so it must know kubeadm's.
+	founding := c.dir.Path(assetdir.Manifests("control-plane") + "kubeadm-init.yaml")
+	if kubernetes == "" {
+		holds(t, run(t, exec.Command(program, "init", "phase", "addon", "kube-proxy", "--print-manifest", "--config", founding)),
+			"command:\n        - /usr/local/bin/kube-proxy\n        - --config=/var/lib/kube-proxy/config.conf\n        - --hostname-override=$(NODE_NAME)\n        env:")
+	}
+
 	var theirs []string
-	for image := range strings.FieldsSeq(run(t, kubeadm("images", "list", "--config", c.dir.Path(assetdir.Manifests("control-plane")+"kubeadm-init.yaml")))) {
+	for image := range strings.FieldsSeq(run(t, kubeadm("images", "list", "--config", founding))) {
 		theirs = append(theirs, string(mirror.Must(imageref.Parse(image))))
 	}
 	slices.Sort(theirs)

@@ -32,7 +32,8 @@ var siteManifests = map[string]string{
 	"addons/more/c-site.yml": "\ufeff---\r\napiVersion: v1\r\nkind: Namespace\r\nmetadata: {name: site}\r\n---\r\n" +
 		`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: widgets.example.com}, spec: {group: example.com, scope: Namespaced,
 		names: {kind: Widget, plural: widgets}, versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`,
-	"late.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: late, namespace: made-by-hand}}",
+	"addons/z-amends.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: kube-flannel-cfg, namespace: kube-flannel}, data: {note: amended}}",
+	"late.yaml":            "{apiVersion: v1, kind: ConfigMap, metadata: {name: late, namespace: made-by-hand}}",
 }
 
 const siteOverlay = `variant: flatcar
@@ -44,7 +45,7 @@ systemd:
 `
 
 const siteFlags = `endpoint: 192.0.2.10, extraArgs: {
-  apiServer: ["--kubelet-preferred-address-types=InternalIP", "--audit-log-path=/tmp/$(NODE_NAME)-$(NODE_IP).log"],
+  apiServer: ["--kubelet-preferred-address-types=InternalIP", "--audit-log-path=/var/log/audit/$(NODE_NAME)-$(NODE_IP).log", --audit-policy-file=/etc/site/audit.yaml],
   controllerManager: [--kube-api-qps=90], scheduler: [--v=1], etcd: [--snapshot-count=9000],
   kubelet: ["--node-ip=$(NODE_IP)", "--node-labels=rack=$(NODE_NAME)", "--eviction-hard=memory.available<1Mi,nodefs.available<1,imagefs.available<1"],
   kubeProxy: ["--hostname-override=$(NODE_NAME)", --v=2, "--metrics-bind-address=0.0.0.0:10349"]}`
@@ -77,9 +78,10 @@ func TestManifestsFlagsAndSiteSettings(t *testing.T) {
 	})
 	ca := mirror.Must(pki.NewCA("site", time.Now()))
 	files := map[string]string{"cni.yaml": usualFlannel(), "os/site.bu": siteOverlay, "os/tree/deep/motd": "from a tree",
-		"os/site.service": "[Service]\nExecStart=/bin/cp /etc/site/deep/motd /var/motd\n[Install]\nWantedBy=multi-user.target\n"}
+		"os/tree/audit.yaml": "apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{level: Metadata, verbs: [create], resources: [{resources: [namespaces]}]}]",
+		"os/site.service":    "[Service]\nExecStart=/bin/cp /etc/site/deep/motd /var/motd\n[Install]\nWantedBy=multi-user.target\n"}
 	maps.Copy(files, siteManifests)
-	c := newCluster(t, shape{os: "flatcar", controlPlanes: 1, compute: 1, kubernetes: siteFlags, inCompute: "butane: [os/site.bu]", files: files,
+	c := newCluster(t, shape{os: "flatcar", controlPlanes: 1, compute: 1, kubernetes: siteFlags, inControlPlane: "butane: [os/site.bu]", inCompute: "butane: [os/site.bu]", files: files,
 		server: `url: "https://192.0.2.1:22623", nodeImageURL: "https://files.proxied.example:8444/node-images/"`,
 		extra: `  - {source: quay.io, mirror: "registry.proxied.example:8443/registry.example", nodes: true}` + "\n" + noPodNetwork + fmt.Sprintf(
 			"manifests: [cni.yaml, addons/, late.yaml]\nproxy: {httpsProxy: 'http://site:pa$$%%22word@192.0.2.1:3128'}\nadditionalTrustBundle: %q", ca.Public)})
@@ -97,6 +99,7 @@ func TestManifestsFlagsAndSiteSettings(t *testing.T) {
 	c.refuses(`late.yaml: Error from server (NotFound): namespaces "made-by-hand" not found`, "wait-for", "install-complete", "--timeout", "1s")
 	run(t, c.kubectl("create", "namespace", "made-by-hand"))
 	c.awaitInstall(controlPlane, compute)
+	holds(t, run(t, c.kubectl("get", "configmap", "kube-flannel-cfg", "-n", "kube-flannel", "-o", "jsonpath={.data}")), "amended", "net-conf.json")
 	check(t, compute.says("cat /var/motd", "from a tree")())
 
 	// A second application.
@@ -118,7 +121,8 @@ func TestManifestsFlagsAndSiteSettings(t *testing.T) {
 		check(t, c.shows(m.name, "get", "nodes", "-l", "rack="+m.name)())
 	}
 	hasOnce(controlPlane, "kube-apiserver", "kubelet-preferred-address-types", "InternalIP")
-	hasOnce(controlPlane, "kube-apiserver", "audit-log-path", "/tmp/"+controlPlane.name+"-192.0.2.10.log")
+	hasOnce(controlPlane, "kube-apiserver", "audit-log-path", "/var/log/audit/"+controlPlane.name+"-192.0.2.10.log")
+	check(t, controlPlane.says("cat /var/log/audit/*", "made-by-hand")())
 	hasOnce(controlPlane, "kube-controller-manager", "kube-api-qps", "90")
 	hasOnce(controlPlane, "kube-scheduler", "v", "1")
 	hasOnce(controlPlane, "etcd", "snapshot-count", "9000")

@@ -39,6 +39,15 @@ func (f *Fragment) AddDropIn(unit string, dropIn DropIn) {
 	f.Units[i].DropIns = append(f.Units[i].DropIns, dropIn)
 }
 
+// WithEmptyFiles returns a copy that is quick to translate, for a trial.
+func (f Fragment) WithEmptyFiles() Fragment {
+	f.Files = slices.Clone(f.Files)
+	for i := range f.Files {
+		f.Files[i].Contents = ""
+	}
+	return f
+}
+
 // File replaces whatever is at its path.
 type File struct {
 	Path     string

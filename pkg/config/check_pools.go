@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/builder/builder/pkg/containerd"
 	"github.com/builder/builder/pkg/imageref"
@@ -28,6 +29,15 @@ func (c checker) checkPools() {
 		seen[pool.Name] = true
 		c.checkPool(field, pool, 0)
 	}
+	if !slices.ContainsFunc(c.Pools(), admitsCoreDNS) {
+		c.warn("controlPlane.taints", "every pool with replicas has a taint that CoreDNS does not tolerate", "leave one pool without, or use the key CriticalAddonsOnly")
+	}
+}
+
+func admitsCoreDNS(pool Pool) bool {
+	return pool.Replicas > 0 && !slices.ContainsFunc(pool.Taints, func(taint Taint) bool {
+		return taint.Repels() && taint.Key != "CriticalAddonsOnly" && taint != Taint{Key: ControlPlaneRole, Effect: NoSchedule}
+	})
 }
 
 func (c checker) checkPool(field string, pool *Pool, fewest int) {

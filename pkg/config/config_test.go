@@ -31,8 +31,9 @@ func parse(t *testing.T, text string) *config.Config {
 
 func TestDefaults(t *testing.T) {
 	c := parse(t, minimal+"controlPlane: {architecture: arm64}")
-	got := fmt.Sprint(c.OS, c.Kubernetes.Endpoint, c.Networking, c.Pools())
-	const want = "{flatcar stable false}api.demo.example.internal:6443{flannel [{10.244.0.0/16 24}] [10.96.0.0/12] []} [{control-plane 1 arm64 [] } {compute 1 arm64 [] }]"
+	got := fmt.Sprintln(c.Platform, c.OS, c.Kubernetes.Endpoint, c.Kubernetes.KubeProxy, c.Networking, c.Pools())
+	const want = "metal {flatcar stable false} api.demo.example.internal:6443 true {flannel [{10.244.0.0/16 24}] [10.96.0.0/12] []} " +
+		"[{control-plane 1 arm64 map[] [] [] []  []} {compute 1 arm64 map[] [] [] []  []}]\n"
 	if got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
@@ -41,6 +42,11 @@ func TestDefaults(t *testing.T) {
 	}
 	if c := parse(t, minimal+"compute: [{replicas: 0}]"); c.ComputeReplicas() != 0 {
 		t.Errorf("zero replicas gave %v", c.Compute)
+	}
+	c = parse(t, strings.Replace(minimal, "baseDomain: example.internal", `kubernetes: {vip: "2001:DB8::5"}`, 1)+
+		`networking: {serviceNetwork: ["fd00:1::/112", 10.96.0.0/16]}`+"\ncompute: [{hosts: [{name: a, mac: 020000000001}, {name: b, mac: 020000000002}]}]")
+	if got := fmt.Sprintln(c.Kubernetes.Endpoint, c.Networking.ClusterNetwork, c.ComputeReplicas()); got != "[2001:db8::5]:6443 [{fd00:10:244::/56 64} {10.244.0.0/16 24}] 2\n" {
+		t.Errorf("what follows from other fields is %s", got)
 	}
 }
 
@@ -74,9 +80,81 @@ func TestSpellingsOfOneConfig(t *testing.T) {
 func TestEachFaultIsOneProblemOnItsLine(t *testing.T) {
 	patch := func(text string) string { return "kubernetes: {configPatches: [" + text + "]}" }
 	toml := func(text string) string { return fmt.Sprintf("controlPlane: {containerdConfig: %q}", text) }
+	host := func(fields string) string {
+		return "controlPlane: {hosts: [{name: a, mac: 52:54:00:00:00:01, " + fields + "}]}"
+	}
+	two := func(first, second string) string {
+		return "compute: [{name: a, hosts: [{" + first + "}]}, {name: b, hosts: [{" + second + "}]}]"
+	}
+	flags := func(text string) string { return "kubernetes: {extraArgs: {" + text + "}}" }
+	vSphere := func(fields string) string {
+		return "cloudProvider: {name: vsphere, datacenters: [a], credentialsFile: a, " + fields + "}"
+	}
 	for _, test := range []struct{ line, want string }{
 		{"sshkey: x", "sshkey: unknown field; did you mean sshKey?"},
-		{"platform: metal", "platform: unknown field; remove it, or use one of apiVersion,"},
+		{"fips: true", "fips: unknown field; remove it, or use one of apiVersion,"},
+		{"platform: vsphere", "use metal or vmware"},
+		{host("addresses: [192.0.2.10]"), "a slash and a prefix length"},
+		{host("addresses: [192.0.2.0/24]"), "is the network itself"},
+		{host("addresses: [10.244.3.4/24]"), "overlaps networking.clusterNetwork[0].cidr"},
+		{host(`addresses: ["2001:db8::1/64"]`), "there is no IPv4 address, and the cluster has IPv4 Services"},
+		{host("addresses: [192.0.2.10/24], gateway: 192.0.3.1"), "in none of the host's networks"},
+		{host("addresses: [192.0.2.10/24], gateway: [192.0.2.1, 192.0.2.2]"), "two gateways of one family"},
+		{host("gateway: 192.0.2.1"), "no static IPv4 address"},
+		{host("nameservers: [dns.example]"), "write an IP address"},
+		{host("vlan: 4095"), "use 1 to 4094"},
+		{host("mtu: 15"), "use 1280 to 65535"},
+		{host("bond: {macs: [52:54:00:00:00:02]}"), "two cards or more"},
+		{host("bond: {macs: [52:54:00:00:00:01, 52:54:00:00:00:02], mode: lacp}"), "use active-backup or 802.3ad"},
+		{"controlPlane: {hosts: [{name: a}]}", "mac: required"},
+		{"controlPlane: {hosts: [{name: a, mac: 01:00:5e:00:00:01}]}", "a network card's address"},
+		{"controlPlane: {hosts: [{name: 'a;b', mac: 52:54:00:00:00:01}]}", "not a valid name for a node"},
+		{two("name: Node1, mac: 52:54:00:00:00:01", "name: node1, mac: 52:54:00:00:00:02"), "node1 is taken by compute[0].hosts[0].name on line 5"},
+		{two("name: a, mac: AA:BB:CC:00:11:22", "name: b, mac: aa-bb-cc-00-11-22"), "aa:bb:cc:00:11:22 is taken"},
+		{two("name: a, mac: 020000000001, addresses: [192.0.2.9/24]", "name: b, mac: 020000000002, addresses: [192.0.2.9/25]"), "192.0.2.9 is taken"},
+		{"kubernetes: {vip: 192.0.2.5/32}", "with no prefix length"},
+		{"kubernetes: {vip: 10.244.0.5}", "overlaps"},
+		{`kubernetes: {vip: "2001:db8::5"}`, "it is IPv6, and the cluster is not"},
+		{"kubernetes: {vip: 192.0.2.5, endpoint: 192.0.2.10}", "does not lead to 192.0.2.5:6443"},
+		{"kubernetes: {vip: 192.0.2.5, endpoint: 'api.example:443'}", "does not lead to 192.0.2.5:6443"},
+		{"controlPlane: {labels: [a=b]}", "write it as {KEY: VALUE}"},
+		{"controlPlane: {labels: {a: 'b,c'}}", "not a valid value"},
+		{"controlPlane: {labels: {kubernetes.io/arch: arm64}}", "sets this label itself"},
+		{"compute: [{labels: {node-role.kubernetes.io/master: }}]", "marks the control plane"},
+		{"compute: [{taints: [gpu=yes]}]", "write the taint as KEY=VALUE:NoSchedule"},
+		{"compute: [{taints: ['a:NoSchedule', {key: a, effect: NoSchedule}]}]", "an earlier taint"},
+		{flags("kubeProxy: ['--hostname-override=${NODE_NAME}']"), "never expands ${NODE_NAME}; write $(NODE_NAME)"},
+		{flags("etcd: [--name=$NODE_NAME]"), "write $(NODE_NAME)"},
+		{flags("apiServer: ['--a=$(POD_IP)']"), "$(POD_IP) has no value here"},
+		{flags("scheduler: ['--bind-address=$(NODE_IP)']"), "health probe"},
+		{flags("scheduler: ['--v 2']"), "--NAME=VALUE"},
+		{flags("scheduler: [--v, 2]"), "scheduler[1]"},
+		{flags("scheduler: [--v=1, --v=2]"), "listed twice"},
+		{flags("apiServer: [--cloud-provider=external]"), "set cloudProvider"},
+		{flags("controllerManager: [--cluster-cidr=10.0.0.0/16]"), "differs from networking.clusterNetwork"},
+		{flags("controllerManager: [--node-cidr-mask-size-ipv4=25]"), "hostPrefix"},
+		{flags("etcd: [--data-dir=/var/lib/etcd-disk]"), "mount the disk there"},
+		{flags("etcd: [--name=one]"), "each member needs its own"},
+		{flags("apiServer: [--secure-port=443]"), "put a balancer"},
+		{flags("kubelet: [--register-with-taints=a:NoSchedule]"), "use the pool's taints"},
+		{flags("kubelet: [--cloud-provider=aws]"), "set cloudProvider"},
+		{flags("kubelet: ['--a=b c']"), "KubeletConfiguration patch"},
+		{flags("kubelet: [--hostname-override=one]"), "under hosts"},
+		{flags("kubelet: [--node-labels=node-role.kubernetes.io/a=]"), "use the pool's labels"},
+		{flags("kubeProxy: [--ipvs-tcp-timeout=1s]"), "KubeProxyConfiguration patch"},
+		{flags("kubeProxy: [--conntrack-min=many]"), "not a value of --conntrack-min"},
+		{"kubernetes: {kubeProxy: false, extraArgs: {kubeProxy: [--v=2]}}", "kubernetes.kubeProxy is false"},
+		{"manifests: [{path: a, pools: [gpu]}]", `there is no pool "gpu"`},
+		{"manifests: [{pools: [worker]}]", "path: required"},
+		{"cloudProvider: {name: aws}", "use vsphere or external"},
+		{"cloudProvider: {name: external, server: a}", "only vsphere has settings"},
+		{vSphere("thumbprint: ''"), "server: required"},
+		{vSphere("server: a, thumbprint: abc"), "not a SHA-1 or SHA-256"},
+		{"mirrors: [{source: docker.io/library, mirror: a.example, nodes: true}]", "whole registries only"},
+		{"proxy: {httpsProxy: 'http://u:hunter2#@a:3128'}", "percent-encode"},
+		{"additionalTrustBundle: ca.crt", "only 0 of its 1 certificates"},
+		{`additionalTrustBundle: "-----BEGIN PRIVATE KEY-----\nAAAA\n-----END PRIVATE KEY-----"`, "(PRIVATE KEY) is not a certificate"},
+		{"ntpServers: ['a, b']", "one server an entry"},
 		{"apiVersion: v1", "apiVersion: already set on line 1"},
 		{"os: flatcar", "os: this must be a mapping"},
 		{"os: {name: fcos, channel: lts}", "os.channel: \"lts\" is not supported; use stable or testing or next"},
@@ -108,7 +186,10 @@ func TestEachFaultIsOneProblemOnItsLine(t *testing.T) {
 		{"networking: {clusterNetwork: [{cidr: 10.244.0.0/24}]}", "has room for 1 nodes, and the pools have 2"},
 		{"networking: {clusterNetwork: [{cidr: 10.244.0.0/16, hostPrefix: 8}]}", "use 16 to 29"},
 		{"networking: {clusterNetwork: [{cidr: 10.96.0.0/16}]}", "overlaps networking.serviceNetwork[0]"},
-		{"networking: {serviceNetwork: [\"fd00::/112\"]}", "only IPv4"},
+		{`networking: {serviceNetwork: ["fd00::/64"]}`, "use a prefix from /108 to /124"},
+		{"networking: {serviceNetwork: [10.96.0.0/16, 10.97.0.0/16]}", "a second IPv4 range"},
+		{`networking: {serviceNetwork: ["fd00::/112"], clusterNetwork: [{cidr: 10.244.0.0/16}]}`, "there is no IPv6 range"},
+		{`networking: {serviceNetwork: ["fd00::/112", 10.96.0.0/16], machineNetwork: [{cidr: 192.0.2.0/24}]}`, "machineNetwork: there is no IPv6 range"},
 		{"networking: {machineNetwork: [{cidr: 10.0.0.0/8}]}", "overlaps"},
 		{"controlPlane: {replicas: 0}", "use 1 or more"},
 		{"controlPlane: {replicas: three}", "write a whole number"},
@@ -140,6 +221,25 @@ func TestEachFaultIsOneProblemOnItsLine(t *testing.T) {
 				t.Errorf("got %v\nwant one problem on line 5 with %q", err, test.want)
 			}
 		})
+	}
+}
+
+func TestLikelyMistakesAreWarnings(t *testing.T) {
+	const static = "hosts: [{name: a, mac: 52:54:00:00:00:01, addresses: [192.0.2.10/24]"
+	for text, want := range map[string]string{
+		"controlPlane: {replicas: 2}": "an etcd of two members",
+		"compute: []\ncontrolPlane: {taints: ['node-role.kubernetes.io/master:NoSchedule']}":                    "CoreDNS does not tolerate",
+		"controlPlane: {" + static + "}]}":                                                                      "no gateway",
+		"networking: {networkType: none}":                                                                       "until a pod network runs",
+		"kubernetes: {kubeProxy: false}":                                                                        "Services will not work",
+		"cloudProvider: {name: external}":                                                                       "until a controller manager runs",
+		"proxy: {httpProxy: 'a.example:3128'}":                                                                  "set proxy.httpsProxy too",
+		"mirrors: [{source: a.example, mirror: '127.0.0.1:5000', nodes: true}]":                                 "that node itself",
+		"kubernetes: {endpoint: 192.0.2.10}\ncontrolPlane: {replicas: 3, " + static + ", gateway: 192.0.2.1}]}": "the cluster stops when that host does",
+	} {
+		if warnings := parse(t, minimal+text).Warnings; len(warnings) != 1 || !strings.Contains(warnings.Error(), want) {
+			t.Errorf("%s\ngave %v, want %q", text, warnings, want)
+		}
 	}
 }
 

@@ -57,7 +57,10 @@ func (d decoder) value(field string, node *yaml.Node, into reflect.Value) {
 		d.labels(field, node, target)
 	case *Path:
 		d.value(field, node, reflect.ValueOf(&target.Name).Elem())
-		target.namedAt = d.problem(field, "", "")
+		target.Place = Place{d.problem(field, "", "")}
+	case *ExtraArgs:
+		d.fields(field, node, into)
+		target.Place = Place{d.problem(field, "", "")}
 	case *Manifests:
 		if node.Kind == yaml.ScalarNode {
 			d.value(field, node, reflect.ValueOf(&target.Path).Elem())

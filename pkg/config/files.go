@@ -21,15 +21,8 @@ const (
 
 // Path names a file that is read only by the targets that need it.
 type Path struct {
-	Name    string
-	namedAt Problem
-}
-
-// Problem points at the line of the config that names the file.
-func (p Path) Problem(message, fix string) Problem {
-	problem := p.namedAt
-	problem.Message, problem.Fix = message, fix
-	return problem
+	Name string
+	Place
 }
 
 // Unreadable is the problem of a file that cannot be opened or read.

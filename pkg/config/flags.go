@@ -15,6 +15,8 @@ type ExtraArgs struct {
 	Etcd              []Flag `yaml:"etcd"`
 	Kubelet           []Flag `yaml:"kubelet"`
 	KubeProxy         []Flag `yaml:"kubeProxy"`
+
+	Place Place
 }
 
 // Flag has the form that kubeadm takes.
@@ -73,7 +75,7 @@ func (c checker) checkExtraArgs() {
 	c.checkFlags("apiServer", &all.APIServer, c.checkAPIServerFlag)
 	c.checkFlags("controllerManager", &all.ControllerManager, c.checkControllerManagerFlag)
 	c.checkFlags("scheduler", &all.Scheduler, nil)
-	c.checkFlags("etcd", &all.Etcd, nil)
+	c.checkFlags("etcd", &all.Etcd, c.checkEtcdFlag)
 	c.checkFlags("kubelet", &all.Kubelet, c.checkKubeletFlag)
 	c.checkFlags("kubeProxy", &all.KubeProxy, c.checkKubeProxyFlag)
 }

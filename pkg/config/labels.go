@@ -72,6 +72,9 @@ func (c *Config) TaintsOf(pool Pool) []Taint {
 	return taints
 }
 
+// Repels tells whether the taint keeps off every pod that does not tolerate it.
+func (t Taint) Repels() bool { return t.Effect != "PreferNoSchedule" }
+
 func (t Taint) collides(other Taint) bool { return t.Key == other.Key && t.Effect == other.Effect }
 
 func (c checker) checkLabels(field string, pool Pool) {

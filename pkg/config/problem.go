@@ -23,6 +23,15 @@ func (p Problem) String() string {
 	return where + p.Message + "; " + p.Fix
 }
 
+// Place is a field of the config, for a fault that shows only after loading.
+type Place struct{ at Problem }
+
+// Problem points at the place.
+func (p Place) Problem(message, fix string) Problem {
+	p.at.Message, p.at.Fix = message, fix
+	return p.at
+}
+
 // Problems is every fault that was found, in the order of the file.
 type Problems []Problem
 

@@ -54,8 +54,10 @@ func (h host) addNetworkdAddresses(file *File) {
 	}
 	file.add("DHCP=%t", !h.isStatic())
 	file.add("IPv6AcceptRA=%t", !h.isStatic())
-	if !h.isStatic() && len(h.Nameservers) > 0 {
-		file.Lines = append(file.Lines, "[DHCPv4]", "UseDNS=no", "[DHCPv6]", "UseDNS=no", "[IPv6AcceptRA]", "UseDNS=no")
+	if !h.isStatic() {
+		// As in the OS's own file, which this one replaces.
+		useDNS := fmt.Sprint("UseDNS=", len(h.Nameservers) == 0)
+		file.Lines = append(file.Lines, "[DHCPv4]", useDNS, "UseDomains=true", fmt.Sprint("UseMTU=", h.MTU == 0), "[DHCPv6]", useDNS, "[IPv6AcceptRA]", useDNS)
 	}
 	for _, services := range h.onLink {
 		file.add("[Route]")

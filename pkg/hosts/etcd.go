@@ -142,7 +142,8 @@ func planDeparture(ctx context.Context, api *kubeapi.Client, s *secrets.Secrets,
 	return leaving, nil
 }
 
-// owns goes by address for a member that never started, as it has no name.
+// owns goes by address for a member that never started, as it has no name. A named
+// one at that address may be another machine's by now.
 func (m machine) owns(candidate member) bool {
 	return candidate.Name == m.name || candidate.Name == "" && slices.ContainsFunc(candidate.PeerURLs, func(peer string) bool {
 		parsed, err := url.Parse(peer)

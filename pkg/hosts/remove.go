@@ -35,6 +35,11 @@ func Remove(ctx context.Context, dir assetdir.Dir, c *config.Config, name string
 		return nil, fmt.Errorf("the API at %s: %w; nothing was removed. Without most of its control planes running, etcd takes no change, so bring one back first", api.URL, err)
 	}
 	target := identify(name, nodes, reports)
+	// A dead machine is known by its silence, so it is asked while etcd is.
+	isRunning := make(chan bool, 1)
+	go func() {
+		isRunning <- target.isHeardFrom && api.Do(ctx, http.MethodGet, "/api/v1/nodes/"+name+"/proxy/healthz") == nil
+	}()
 	var leaving *departure
 	if !c.Kubernetes.ExternalEtcd.Enabled() && !target.isCompute {
 		if leaving, err = planDeparture(ctx, api, s, target, now); err != nil {
@@ -44,7 +49,7 @@ func Remove(ctx context.Context, dir assetdir.Dir, c *config.Config, name string
 	switch {
 	case leaving == nil && !target.hasNode && !target.hasReported:
 		return nil, fmt.Errorf("the cluster has no host named %q; see `builder hosts list`", name)
-	case target.hasNode && api.Do(ctx, http.MethodGet, "/api/v1/nodes/"+name+"/proxy/healthz") == nil:
+	case <-isRunning:
 		return nil, fmt.Errorf("%s is still running; drain it and switch it off first", name)
 	}
 	if leaving != nil {
@@ -73,6 +78,8 @@ type machine struct {
 	name                            string
 	addresses                       []string
 	hasNode, hasReported, isCompute bool
+	// isHeardFrom tells a running machine from one whose address another has taken.
+	isHeardFrom bool
 }
 
 func identify(name string, nodes []kubeapi.Node, reports *roster.Roster) machine {
@@ -81,6 +88,8 @@ func identify(name string, nodes []kubeapi.Node, reports *roster.Roster) machine
 	for _, node := range nodes {
 		if node.Metadata.Name == name {
 			m.hasNode, pools = true, append(pools, node.Metadata.Labels[config.PoolLabel])
+			status, _ := node.Ready()
+			m.isHeardFrom = status != "Unknown"
 			for _, address := range node.Status.Addresses {
 				m.addresses = append(m.addresses, address.Address)
 			}

@@ -2,6 +2,7 @@
 package ignition
 
 import (
+	"cmp"
 	"fmt"
 
 	json "github.com/clarketm/json" // as Butane does: it leaves out empty sections
@@ -68,9 +69,35 @@ func encode[Config, Parsed any](config Config, parse func([]byte) (Parsed, repor
 		return nil, err
 	}
 	if _, found, err := parse(encoded); len(found.Entries) > 0 {
-		return nil, fmt.Errorf("validate the Ignition config: %s", found)
+		return nil, invalid(encoded, found.Entries[0])
 	} else if err != nil {
 		return nil, fmt.Errorf("validate the Ignition config: %w", err)
 	}
 	return append(encoded, '\n'), nil
+}
+
+// Invalid is Ignition's objection to a config.
+type Invalid struct {
+	// Entry is the path of a file or the name of a unit, else the field.
+	Entry   string
+	Message string
+}
+
+func (i Invalid) Error() string { return "Ignition refuses " + i.Entry + ": " + i.Message }
+
+// invalid names the entry, as its number in the merged config would tell nobody.
+func invalid(encoded []byte, fault report.Entry) Invalid {
+	var sections struct {
+		Storage, Systemd map[string][]struct{ Path, Name string }
+	}
+	_ = json.Unmarshal(encoded, &sections) // it was just encoded
+	found := Invalid{fault.Context.String(), fault.Message}
+	if at := fault.Context.Path; len(at) >= 3 {
+		list := fmt.Sprint(at[1])
+		entries := append(sections.Storage[list], sections.Systemd[list]...)
+		if i, numbered := at[2].(int); numbered && i < len(entries) {
+			found.Entry = cmp.Or(entries[i].Path, entries[i].Name, found.Entry)
+		}
+	}
+	return found
 }

@@ -25,6 +25,8 @@ const (
 // Cluster is the final ClusterConfiguration. It holds no secret.
 type Cluster struct {
 	Images Images
+	// NeededFiles are named by extraArgs, and must be on each control plane.
+	NeededFiles []string
 
 	config   *config.Config
 	release  release.Release

@@ -65,18 +65,28 @@ func (c *Cluster) addFlags() (err error) {
 		flag("leader-elect-retry-period", "1s"),
 	})
 	final, users := c.final, c.config.Kubernetes.ExtraArgs
+	apiServer := final.APIServer.with(nil, keepNodeRestriction(users.APIServer)).mounting(users.APIServer)
+	controllerManager := final.ControllerManager.with(controllers, users.ControllerManager).mounting(users.ControllerManager)
+	scheduler := final.Scheduler.with(nil, users.Scheduler).mounting(users.Scheduler)
+	c.NeededFiles = mountedFiles(apiServer, controllerManager, scheduler)
 	c.document, err = mergeInto(c.document, struct {
 		APIServer         component `json:"apiServer,omitzero"`
 		ControllerManager component `json:"controllerManager"`
 		Scheduler         component `json:"scheduler,omitzero"`
 		Etcd              etcd      `json:"etcd,omitzero"`
-	}{
-		final.APIServer.with(nil, users.APIServer),
-		final.ControllerManager.with(controllers, users.ControllerManager),
-		final.Scheduler.with(nil, users.Scheduler),
-		etcd{Local: localEtcd{component: final.Etcd.Local.with(nil, users.Etcd)}},
-	})
+	}{apiServer, controllerManager, scheduler, etcd{Local: localEtcd{component: final.Etcd.Local.with(nil, users.Etcd)}}})
 	return err
+}
+
+// keepNodeRestriction: it is in kubeadm's value of the flag, and without it any
+// kubelet could change any node. --disable-admission-plugins can still name it.
+func keepNodeRestriction(users flags) flags {
+	i := slices.IndexFunc(users, func(f config.Flag) bool { return f.Name == "enable-admission-plugins" })
+	if i >= 0 && !strings.Contains(fmt.Sprint(users), "NodeRestriction") {
+		users = slices.Clone(users)
+		users[i].Value = strings.TrimSuffix("NodeRestriction,"+users[i].Value, ",")
+	}
+	return users
 }
 
 // forKubelet has the node's script expand what Kubernetes does in a pod.

@@ -40,7 +40,16 @@ type networking struct {
 type component struct {
 	ExtraArgs []config.Flag `json:"extraArgs,omitempty"`
 	// ExtraEnvs may be the user's, which pass through as they are.
-	ExtraEnvs []json.RawMessage `json:"extraEnvs,omitempty"`
+	ExtraEnvs    []json.RawMessage `json:"extraEnvs,omitempty"`
+	ExtraVolumes []volume          `json:"extraVolumes,omitempty"`
+}
+
+type volume struct {
+	Name      string `json:"name"`
+	HostPath  string `json:"hostPath"`
+	MountPath string `json:"mountPath"`
+	ReadOnly  bool   `json:"readOnly,omitempty"`
+	PathType  string `json:"pathType,omitempty"`
 }
 
 type apiServer struct {

@@ -87,12 +87,13 @@ func (c *Client) Nodes(ctx context.Context) ([]Node, error) {
 	return list.Items, err
 }
 
-// Ready returns the reason where the node is not.
-func (n Node) Ready() (ready bool, reason string) {
+// Ready returns the condition's status, and why it is not True. It is Unknown
+// once the kubelet has been silent for about a minute.
+func (n Node) Ready() (status, reason string) {
 	for _, condition := range n.Status.Conditions {
 		if condition.Type == "Ready" {
-			return condition.Status == "True", condition.Message
+			return condition.Status, condition.Message
 		}
 	}
-	return false, "its kubelet has not reported"
+	return "Unknown", "its kubelet has not reported"
 }

@@ -37,11 +37,14 @@ func (o *Object) adviseOnVariables() (warnings config.Problems) {
 	return warnings
 }
 
+var fullReference = regexp.MustCompile(`^[-a-z0-9]+(\.[-a-z0-9]+)+(/[-\w.]+)+(:v?\d[-\w.]*|@sha256:\w+)$`)
+
 // adviseOnImages finds the images that an operator is told of, and no pool carries.
 func (o *Object) adviseOnImages(embedded map[imageref.Ref]bool) (warnings config.Problems) {
 	advise := func(key string, value any) {
 		typed, _ := value.(string)
-		if !strings.Contains(strings.ToLower(key), "image") || !strings.Contains(typed, "/") || !strings.Contains(path.Base(typed), ":") {
+		isLikely := key == "image" || strings.Contains(strings.ToLower(key), "image") && strings.Contains(typed, "/") || fullReference.MatchString(typed)
+		if !isLikely || !strings.Contains(path.Base(typed), ":") {
 			return
 		}
 		if ref, err := imageref.Parse(typed); err == nil && !embedded[ref] {
@@ -54,6 +57,11 @@ func (o *Object) adviseOnImages(embedded map[imageref.Ref]bool) (warnings config
 		}
 		if variable, named := part["name"].(string); named {
 			advise(variable, part["value"])
+		}
+		arguments, _ := part["args"].([]any)
+		for _, argument := range arguments {
+			flag, value, _ := strings.Cut(fmt.Sprint(argument), "=")
+			advise(flag, value)
 		}
 	})
 	return warnings
@@ -72,6 +80,10 @@ func (o *Object) adviseOnPodRange(c *config.Config) (warnings config.Problems) {
 		advise(part["cluster-pool-ipv6-cidr"])
 		if part["name"] == "CALICO_IPV4POOL_CIDR" || part["name"] == "CALICO_IPV6POOL_CIDR" {
 			advise(part["value"])
+		}
+		calico, _ := as[[]struct{ CIDR string }](part["ipPools"])
+		for _, pool := range calico {
+			advise(pool.CIDR)
 		}
 		var flannel struct{ Network, IPv6Network string }
 		if text, found := part["net-conf.json"].(string); found && json.Unmarshal([]byte(text), &flannel) == nil {

@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"bytes"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -87,8 +88,9 @@ func (o *Object) tolerateBothRoles(c *config.Config, selectedMaster bool) (chang
 
 func (o *Object) renameSelectors() (changed bool) {
 	walk(o.tree, func(spec tree) {
-		for _, field := range []string{"nodeSelector", "nodeSelectors", "nodeAffinity"} {
-			changed = renameIn(spec[field]) || changed
+		affinity, _ := spec["nodeAffinity"].(tree)
+		for _, selector := range slices.AppendSeq([]any{spec["nodeSelector"], spec["nodeSelectors"]}, maps.Values(affinity)) {
+			changed = renameIn(selector) || changed
 		}
 	})
 	return changed

@@ -2,6 +2,8 @@ package manifest
 
 import (
 	"fmt"
+	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -21,6 +23,8 @@ type Use struct {
 	// only, if not empty, names the pools that may get the image.
 	only []string
 }
+
+var containerName = regexp.MustCompile(`^[-a-z0-9]+$`)
 
 // EmbeddedIn tells whether the pool gets the image: it does wherever the pod could run.
 func (u Use) EmbeddedIn(pool config.Pool) bool {
@@ -48,8 +52,9 @@ func (o *Object) Uses(c *config.Config) (uses []Use, problems config.Problems) {
 	}
 	misfit := o.eachPod(func(_ tree, p pod) {
 		for _, c := range p.containers() {
-			// A container without one amends a workload that the cluster has.
-			if c.Image != "" {
+			// One without an image amends a workload, and Istio's webhook replaces auto.
+			// A policy's pattern has no container's name.
+			if c.Image != "" && c.Image != "auto" && (o.isWorkload() || containerName.MatchString(c.Name)) {
 				add(p, c.Image, c.ImagePullPolicy)
 			}
 		}
@@ -80,4 +85,19 @@ func (s *Set) CheckEmbedded(c *config.Config, pool config.Pool, has func(imagere
 		}
 	}
 	return problems
+}
+
+// checkCalicoOperator is for the one common pod network whose pods are in no manifest.
+func (o *Object) checkCalicoOperator(c *config.Config, embedded map[imageref.Ref]bool) config.Problems {
+	if o.Kind != "Installation" || !strings.HasPrefix(o.APIVersion, "operator.tigera.io/") ||
+		slices.ContainsFunc(c.Mirrors, func(m config.Mirror) bool { return m.Nodes }) {
+		return nil
+	}
+	for ref := range embedded {
+		if path.Base(ref.Repository()) == "node" {
+			return nil
+		}
+	}
+	return config.Problems{o.problem("", "Calico's operator will start images that no manifest names",
+		"list calico/node and the others under `images`, or use Calico's plain calico.yaml")}
 }

@@ -36,13 +36,24 @@ type Object struct {
 type header struct {
 	APIVersion string
 	Kind       string
-	Metadata   struct{ Name string }
+	Metadata   struct {
+		Name        string
+		Annotations struct {
+			HelmHook string `json:"helm.sh/hook"`
+		}
+	}
 }
 
 // tree is loose because a manifest may hold any kind.
 type tree = map[string]any
 
 func (o *Object) isCRD() bool { return o.Kind == "CustomResourceDefinition" }
+
+// isLaterHook tells what `helm template` prints, and `helm install` would not run.
+func (o *Object) isLaterHook() bool {
+	hook := o.Metadata.Annotations.HelmHook
+	return hook != "" && !strings.Contains(hook, "-install")
+}
 
 func (o *Object) isWorkload() bool {
 	return slices.Contains([]string{"v1", "apps/v1", "batch/v1"}, o.APIVersion)
@@ -118,7 +129,7 @@ func (o *Object) decode(encoded []byte) (objects []*Object, problems config.Prob
 		return nil, config.Problems{o.problem("", "this is not a Kubernetes object with apiVersion and kind", renderFirst)}
 	case strings.HasSuffix(o.Kind, "List") && top.Items != nil:
 		return o.decodeItems(top.Items)
-	case o.Metadata.Name == "":
+	case o.Metadata.Name == "" && !o.isLaterHook():
 		return nil, config.Problems{o.problem("", "it has no metadata.name", "name it: only a named object can be applied again")}
 	}
 	if o.text == nil {
@@ -171,7 +182,7 @@ func as[T any](value any) (typed T, err error) {
 // Stream returns the objects as one file, under a title for the node's messages.
 func Stream(title string, objects []*Object) string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "# %s\n", strings.Trim(strconv.Quote(title), `"`))
+	fmt.Fprintf(&text, "# %s\n", strings.Trim(strconv.QuoteToASCII(title), `"`))
 	for _, o := range objects {
 		fmt.Fprintf(&text, "---\n%s", o.text)
 		if !bytes.HasSuffix(o.text, []byte("\n")) {

@@ -40,7 +40,7 @@ func (p pod) runsOn(c *config.Config, pool config.Pool) bool {
 	maps.Copy(labels, fixedLabels(pool))
 	return p.NodeName == "" && !p.needsDevice() &&
 		p.selects(func(r requirement) bool { return r.holdsFor(labels[r.Key]) }) &&
-		!slices.ContainsFunc(c.TaintsOf(pool), func(t config.Taint) bool { return t.Effect != "PreferNoSchedule" && !p.tolerates(t) })
+		!slices.ContainsFunc(c.TaintsOf(pool), func(t config.Taint) bool { return t.Repels() && !p.tolerates(t) })
 }
 
 // needsDevice tells whether the pod asks for a resource such as example.com/gpu.

@@ -46,7 +46,8 @@ func (p pod) containers() []container {
 // the custom resources that hold one. Only in a workload is a misfit a fault.
 func (o *Object) eachPod(visit func(spec tree, p pod)) (misfit error) {
 	walk(o.tree, func(spec tree) {
-		if _, isList := spec["containers"].([]any); !isList {
+		_, hasContainers := spec["containers"].([]any)
+		if _, hasInit := spec["initContainers"].([]any); !hasContainers && !hasInit {
 			return
 		}
 		if p, err := as[pod](spec); err == nil {

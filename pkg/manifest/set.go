@@ -39,6 +39,7 @@ func Load(dir assetdir.Dir, c *config.Config) (*Set, error) {
 	for i, source := range sources {
 		objects, faults := source.read()
 		problems = append(problems, faults...)
+		objects = slices.DeleteFunc(objects, set.leavesOut)
 		for _, o := range objects {
 			notes, err := o.amend(c)
 			if err != nil {
@@ -56,7 +57,7 @@ func Load(dir assetdir.Dir, c *config.Config) (*Set, error) {
 		stem := unsafeInName.ReplaceAllString(strings.TrimSuffix(filepath.Base(source.file), filepath.Ext(source.file)), "-")
 		set.add(fmt.Sprintf("%04d-%.60s.yaml", i+1, stem), source.name, slices.DeleteFunc(objects, (*Object).isCRD))
 	}
-	set.advise(c, all)
+	problems = append(problems, set.checkTogether(c, all)...)
 	set.add("0000-crds.yaml", "the manifests' CRDs", slices.DeleteFunc(all, func(o *Object) bool { return !o.isCRD() }))
 	return set, problems.Err()
 }
@@ -67,8 +68,15 @@ func (s *Set) add(name, title string, objects []*Object) {
 	}
 }
 
-// advise adds the warnings that take all manifests to tell.
-func (s *Set) advise(c *config.Config, objects []*Object) {
+func (s *Set) leavesOut(o *Object) bool {
+	if o.isLaterHook() {
+		s.Warnings = append(s.Warnings, o.problem("helm.sh/hook", "it is Helm's hook for "+o.Metadata.Annotations.HelmHook+", not for an install", "it is not applied"))
+	}
+	return o.isLaterHook()
+}
+
+// checkTogether finds what takes all manifests to tell.
+func (s *Set) checkTogether(c *config.Config, objects []*Object) (problems config.Problems) {
 	embedded := map[imageref.Ref]bool{}
 	for _, use := range s.Uses {
 		if embedded[use.Image] = true; !slices.ContainsFunc(c.Pools(), use.EmbeddedIn) {
@@ -82,5 +90,7 @@ func (s *Set) advise(c *config.Config, objects []*Object) {
 	}
 	for _, o := range objects {
 		s.Warnings = append(s.Warnings, o.adviseOnImages(embedded)...)
+		problems = append(problems, o.checkCalicoOperator(c, embedded)...)
 	}
+	return problems
 }

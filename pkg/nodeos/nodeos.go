@@ -2,6 +2,7 @@
 package nodeos
 
 import (
+	"regexp"
 	"strings"
 
 	"github.com/builder/builder/pkg/butane"
@@ -100,9 +101,12 @@ func fedoraCoreOSBase() butane.Fragment {
 	}}
 }
 
+// inUsr also matches the links that lead there.
+var inUsr = regexp.MustCompile(`^/(usr|bin|sbin|lib|lib64)/`)
+
 // IsReadOnly tells whether Ignition would fail to write a path.
 func (o OS) IsReadOnly(path string) bool {
-	return strings.HasPrefix(path, "/usr/") && !strings.HasPrefix(path+"/", o.writableInUsr+"/")
+	return inUsr.MatchString(path) && !strings.HasPrefix(path+"/", o.writableInUsr+"/")
 }
 
 func timesyncdConfig(servers []string) butane.File {

@@ -106,7 +106,7 @@ func surveyManifests(ctx context.Context, cluster *kubeapi.Client, c *config.Con
 // lacks says why a node of the pool does not count yet, if so.
 func lacks(n kubeapi.Node, pool config.Pool) string {
 	name := n.Metadata.Name
-	if ready, reason := n.Ready(); !ready {
+	if status, reason := n.Ready(); status != "True" {
 		return name + " is not Ready: " + reason
 	}
 	// A control plane's Node is Ready before its etcd has joined, and gets its role after.

@@ -90,10 +90,13 @@ type Download struct {
 // CNIPlugins names the download that is an archive of programs.
 const CNIPlugins = "cni-plugins"
 
+// Programs are Kubernetes' own.
+var Programs = []string{"kubeadm", "kubectl", "kubelet"}
+
 // Downloads lists the programs for one architecture.
 func (r Release) Downloads(architecture string) []Download {
 	var downloads []Download
-	for _, name := range []string{"kubeadm", "kubectl", "kubelet"} {
+	for _, name := range Programs {
 		downloads = append(downloads, Download{name, fmt.Sprintf("https://dl.k8s.io/release/%s/bin/linux/%s/%s", r.Kubernetes, architecture, name)})
 	}
 	return append(downloads, Download{CNIPlugins, fmt.Sprintf(

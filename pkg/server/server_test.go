@@ -23,6 +23,7 @@ import (
 	"github.com/builder/builder/hack/fixture"
 	"github.com/builder/builder/hack/mirror"
 	"github.com/builder/builder/pkg/assetdir"
+	"github.com/builder/builder/pkg/hosts"
 	"github.com/builder/builder/pkg/lockfile"
 	"github.com/builder/builder/pkg/secrets"
 	"github.com/builder/builder/pkg/server"
@@ -183,6 +184,37 @@ func TestControlPlaneConfigClosesOnceAllHaveJoined(t *testing.T) {
 	r.expect(200, "", "compute", "GET /config/compute")
 	r.Configure("controlPlane: {replicas: 3}")
 	r.expect(200, "", "control-plane", "GET /config/master")
+}
+
+func TestResetMakesRoomButNoSecondCluster(t *testing.T) {
+	r := build(t, "")
+	reset := func() bool { return mirror.Must(hosts.Reset(t.Context(), r.Dir, "a", time.Now())) }
+	r.expect(200, "granted", "control-plane", "POST /founding-grant id=1&name=a")
+	r.expect(409, "builder hosts reset a", "control-plane", "POST /founding-grant id=2&name=a")
+	if !reset() {
+		t.Error("a cluster that was never founded cannot be founded by the reinstall")
+	}
+	r.expect(200, "granted", "control-plane", "POST /founding-grant id=2&name=a")
+	r.expect(204, "", "control-plane", "POST /progress id=2&name=a&stage=joined&address=192.0.2.10")
+	r.expect(403, "hosts reset", "control-plane", "GET /config/master")
+	if reset() {
+		t.Error("the only control plane is told that it can rejoin")
+	}
+	r.expect(200, "", "control-plane", "GET /config/master")
+	r.expect(409, "founded already", "control-plane", "POST /founding-grant id=3&name=a")
+	r.expect(204, "", "control-plane", "POST /progress id=3&name=a&stage=joined")
+	r.expect(403, "closed", "control-plane", "GET /config/master")
+}
+
+func TestSpecRisesOnlyWhereAnOverlayNeedsIt(t *testing.T) {
+	site := fixture.New(t)
+	site.Write("plain.bu", "{variant: fcos, version: 1.6.0, storage: {directories: [{path: /var/a}]}}")
+	site.Write("cex.bu", "{variant: fcos, version: 1.6.0, storage: {luks: [{name: data, device: /dev/dasdb, cex: {enabled: true}}]}}")
+	site.Build("os: {name: fcos}\ncompute: [{name: plain, butane: [plain.bu]}, {name: cex, butane: [cex.bu]}]")
+	r, reads34 := serve(t, site), "application/vnd.coreos.ignition+json;version=3.4.0"
+	r.expect(200, `"version":"3.4.0"`, "plain", "GET /config/plain", "Accept", reads34)
+	r.expect(400, "cannot read spec 3.5.0", "cex", "GET /config/cex", "Accept", reads34)
+	r.expect(200, `"version":"3.5.0"`, "cex", "GET /config/cex")
 }
 
 func TestRegistryHasThisClustersImagesAlone(t *testing.T) {

@@ -2,6 +2,9 @@ package overlay
 
 import (
 	"bytes"
+	"errors"
+	"path"
+	"slices"
 	"strings"
 
 	"github.com/coreos/ignition/v2/config/v3_5/types"
@@ -10,22 +13,52 @@ import (
 	"github.com/builder/builder/pkg/butane"
 	"github.com/builder/builder/pkg/config"
 	"github.com/builder/builder/pkg/containerd"
+	"github.com/builder/builder/pkg/ignition"
 	"github.com/builder/builder/pkg/imageref"
 	"github.com/builder/builder/pkg/nodeos"
+	"github.com/builder/builder/pkg/release"
 )
 
 const unitDir = "/etc/systemd/system/"
 
-// Compare reports what the overlay replaces of ours, and what cannot work on a node.
-func (o *Overlay) Compare(system nodeos.OS, sandbox imageref.Ref, ours ...butane.Fragment) (warnings, problems config.Problems) {
+// Check warns of what the overlays replace of ours, and fails on what cannot work on a node.
+func Check(overlays []*Overlay, system nodeos.OS, sandbox imageref.Ref, ours []butane.Fragment) (warnings config.Problems, err error) {
+	var problems config.Problems
 	taken := pathsOf(ours)
-	replaces := func(path, near string) {
-		if taken[path] {
-			warnings = append(warnings, o.problem(near, "this replaces builder's "+path, "remove it unless that is meant"))
+	for _, o := range overlays {
+		replaced, faults := o.compare(system, sandbox, taken)
+		warnings, problems = append(warnings, replaced...), append(problems, faults...)
+	}
+	return warnings, errors.Join(problems.Err(), checkMerged(overlays, system, ours))
+}
+
+// checkMerged blames the first overlay with which Ignition refuses the whole.
+func checkMerged(overlays []*Overlay, system nodeos.OS, ours []butane.Fragment) error {
+	var bare []butane.Fragment
+	for _, fragment := range ours {
+		bare = append(bare, fragment.WithEmptyFiles())
+	}
+	_, err := ignition.Merge(system.Name, bare, Configs(overlays))
+	for i := 0; err != nil && i < len(overlays); i++ {
+		_, partial := ignition.Merge(system.Name, bare, Configs(overlays[:i+1]))
+		if refusal, ok := errors.AsType[ignition.Invalid](partial); ok {
+			return config.Problems{overlays[i].problem(refusal.Entry, "merged with what comes before it, "+refusal.Error(), "change or remove this entry")}
+		}
+	}
+	return err
+}
+
+func (o *Overlay) compare(system nodeos.OS, sandbox imageref.Ref, taken map[string]bool) (warnings, problems config.Problems) {
+	replaces := func(ours, near string) {
+		if taken[ours] {
+			warnings = append(warnings, o.problem(near, "this replaces builder's "+ours, "remove it unless that is meant"))
 		}
 	}
 	for _, node := range o.nodes() {
 		replaces(node.Path, node.Path)
+		if dir, name := path.Split(node.Path); dir == system.BinDir+"/" && slices.Contains(release.Programs, name) {
+			problems = append(problems, o.problem(node.Path, "the node image's "+name+" would overwrite this", "serve your own build through `mirrors` instead"))
+		}
 		if system.IsReadOnly(node.Path) {
 			problems = append(problems, o.problem(node.Path, node.Path+" is read-only on "+system.Name+", so the machine would not boot", "use /etc or /var, or "+system.BinDir+" for a program"))
 		}
@@ -44,6 +77,9 @@ func (o *Overlay) Compare(system nodeos.OS, sandbox imageref.Ref, ours ...butane
 			problems = append(problems, o.problem(file.Path, "this config does not name the sandbox image "+string(sandbox)+", so no pod would start offline",
 				"put your settings in the pool's containerdConfig instead"))
 		}
+		if file.Path == containerd.ConfigPath && len(file.Append) > 0 {
+			problems = append(problems, o.problem(file.Path, "containerd does not start if appended text repeats a table", "put your settings in the pool's containerdConfig instead"))
+		}
 		if source != nil && !strings.HasPrefix(*source, "data:") {
 			warnings = append(warnings, o.problem(*source, "a machine does not boot until it has fetched "+file.Path, "use `local` to embed it"))
 		}
@@ -52,6 +88,13 @@ func (o *Overlay) Compare(system nodeos.OS, sandbox imageref.Ref, ours ...butane
 		problems = append(problems, o.problem("replace", "this would drop all of builder's config", "use merge instead"))
 	}
 	return warnings, problems
+}
+
+// Provide tells whether one of the overlays writes a file.
+func Provide(overlays []*Overlay, file string) bool {
+	return slices.ContainsFunc(overlays, func(o *Overlay) bool {
+		return slices.ContainsFunc(o.nodes(), func(node types.Node) bool { return node.Path == file })
+	})
 }
 
 // nodes leaves out a file that is only appended to.

@@ -22,8 +22,9 @@ publish() {
 	published=$1
 }
 
-# take FILE
+# take FILE: deleting one is how an operator gives up on it.
 take() {
+	[ -e "$1" ] || return 0
 	case $1 in
 	*/kube-proxy-patch.yaml) as_admin patch daemonset kube-proxy --namespace kube-system --patch-file "$1" ;;
 	*/0000-crds.yaml) apply "$1" CRDs && as_admin wait --for condition=Established --timeout 30s --filename "$1" ;;

@@ -80,14 +80,13 @@ func askKubeadm(t *testing.T, version, kubernetes, rest string) {
 	}
 
 	// builder replaces kube-proxy's whole command, so it must know kubeadm's.
-	founding := c.dir.Path(assetdir.Manifests("control-plane") + "kubeadm-init.yaml")
 	if kubernetes == "" {
-		holds(t, run(t, exec.Command(program, "init", "phase", "addon", "kube-proxy", "--print-manifest", "--config", founding)),
+		holds(t, run(t, exec.Command(program, "init", "phase", "addon", "kube-proxy", "--print-manifest", "--apiserver-advertise-address", gateway, "--kubernetes-version", version)),
 			"command:\n        - /usr/local/bin/kube-proxy\n        - --config=/var/lib/kube-proxy/config.conf\n        - --hostname-override=$(NODE_NAME)\n        env:")
 	}
 
 	var theirs []string
-	for image := range strings.FieldsSeq(run(t, kubeadm("images", "list", "--config", founding))) {
+	for image := range strings.FieldsSeq(run(t, kubeadm("images", "list", "--config", c.dir.Path(assetdir.Manifests("control-plane")+"kubeadm-init.yaml")))) {
 		theirs = append(theirs, string(mirror.Must(imageref.Parse(image))))
 	}
 	slices.Sort(theirs)

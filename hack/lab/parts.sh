@@ -72,6 +72,7 @@ vsphere() {
 part kubernetes-1.34.3 conda kubernetes-server=1.34.3 kubernetes-client=1.34.3
 part older-kubernetes-1.33.4 conda kubernetes-server=1.33.4
 part os-3 debian minbase systemd,systemd-sysv,dbus,containerd,runc,iptables,iproute2,curl,ca-certificates,zstd,attr,kmod,procps,mount,jq,network-manager
+part vm-1 debian minbase systemd,systemd-sysv,systemd-timesyncd,udev,dbus,iproute2,iputils-ping,curl,kmod,network-manager,linux-image-amd64
 part userland-1 debian extract iptables,conntrack,busybox,containernetworking-plugins
 CGO_ENABLED=1 part ignition-2.24.0 go_program ignition github.com/coreos/ignition/v2/internal v2.24.0 \
 	"-X github.com/coreos/ignition/v2/internal/distro.selinuxRelabel=false"

@@ -1,6 +1,10 @@
 package assets_test
 
 import (
+	"bytes"
+	"compress/gzip"
+	"fmt"
+	"io"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -25,7 +29,11 @@ func onNode(t *testing.T, site fixture.Site, pool string) map[string]string {
 	}
 	found := map[string]string{}
 	for _, file := range config.Storage.Files {
-		found[file.Path] = string(mirror.Must(dataurl.DecodeString(*file.Contents.Source)).Data)
+		contents := mirror.Must(dataurl.DecodeString(*file.Contents.Source)).Data
+		if file.Contents.Compression != nil && *file.Contents.Compression == "gzip" {
+			contents = mirror.Must(io.ReadAll(mirror.Must(gzip.NewReader(bytes.NewReader(contents)))))
+		}
+		found[file.Path] = string(contents)
 	}
 	for _, link := range config.Storage.Links {
 		found[link.Path] = *link.Target
@@ -101,6 +109,21 @@ func TestControlPlaneConfig(t *testing.T) {
 			site.Build(config)
 			expect(t, site, "control-plane", wanted...)
 		})
+	}
+}
+
+func TestManyHostsShareOneSmallConfig(t *testing.T) {
+	var hosts strings.Builder
+	for i := range 250 {
+		fmt.Fprintf(&hosts, "{name: node-%d, mac: 0200000000%02[1]x, vlan: 7, nameservers: [192.0.2.53]},", i)
+	}
+	site := fixture.New(t)
+	site.Build("compute: [{hosts: [" + hosts.String() + "]}]")
+	expect(t, site, "compute", has{"/etc/builder/macs.txt", "02:00:00:00:00:f9 node-249\n"},
+		has{"/etc/builder/hosts.txt", "node-249 /etc/systemd/network/10-builder-vlan7.network DHCP=true\n"},
+		has{"/etc/builder/hosts.txt", "node-249 /etc/systemd/network/10-builder-vlan7.network UseDNS=false\n"})
+	if size := len(site.Read(assetdir.Config("compute"))); size > 100<<10 {
+		t.Errorf("the config has %d bytes", size)
 	}
 }
 

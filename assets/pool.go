@@ -56,11 +56,11 @@ func (a *Assets) wirePool(pool config.Pool) (p poolAssets) {
 	}, documents)
 
 	full := graph.Files(g, assetdir.Config(pool.Name), func() ([]graph.File, error) {
-		fragments, err := a.fragments(pool, c.secrets.Get(), image.Get(), documents.Get())
+		ours, err := a.setup(pool, c.secrets.Get(), image.Get(), documents.Get())
 		if err != nil {
 			return nil, err
 		}
-		text, err := ignition.Merge(a.Config.OS.Name, fragments, overlay.Configs(overlays.Get()))
+		text, err := ignition.Merge(a.Config.OS.Name, ours, overlay.Configs(overlays.Get()))
 		return []graph.File{private(assetdir.Config(pool.Name), text)}, err
 	}, image, documents, c.secrets, overlays, p.checked)
 	pointer := graph.Files(g, assetdir.Pointer(pool.Name), func() ([]graph.File, error) {
@@ -81,16 +81,16 @@ func (a *Assets) wirePool(pool config.Pool) (p poolAssets) {
 func (a *Assets) documents(pool config.Pool, s *secrets.Secrets) (butane.Fragment, error) {
 	documents, err := node.Documents(a.cluster.kubeadm.Get(), pool, s.JoinToken)
 	if pool.IsControlPlane() {
-		documents.Files = append(documents.Files, a.cluster.addons.Get().Files...)
+		documents = butane.Join(documents, a.cluster.addons.Get())
 	}
 	return documents, err
 }
 
-// fragments returns all that builder puts on a pool's nodes.
-func (a *Assets) fragments(pool config.Pool, s *secrets.Secrets, image nodeimage.Image, documents butane.Fragment) ([]butane.Fragment, error) {
+// setup returns all that builder puts on a pool's nodes.
+func (a *Assets) setup(pool config.Pool, s *secrets.Secrets, image nodeimage.Image, documents butane.Fragment) (butane.Fragment, error) {
 	boot, bootErr := node.Boot(a.cluster.kubeadm.Get(), a.Config, pool)
 	credentials, err := node.Credentials(a.Config, pool, s)
-	return []butane.Fragment{boot, node.Settings(a.Config, pool, image), credentials, documents}, errors.Join(bootErr, err)
+	return butane.Join(boot, node.Settings(a.Config, pool, image), credentials, documents), errors.Join(bootErr, err)
 }
 
 // checkOverlays needs only our files' paths, so it goes without secrets and node image.
@@ -104,7 +104,7 @@ func (a *Assets) checkOverlays(pool config.Pool, overlays []*overlay.Overlay) er
 		return nil
 	}
 	documents, documentsErr := a.documents(pool, &secrets.Secrets{})
-	ours, err := a.fragments(pool, &secrets.Secrets{}, nodeimage.Image{}, documents)
+	ours, err := a.setup(pool, &secrets.Secrets{}, nodeimage.Image{}, documents)
 	if err := errors.Join(documentsErr, err); err != nil {
 		return err
 	}

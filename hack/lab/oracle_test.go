@@ -82,7 +82,7 @@ func askKubeadm(t *testing.T, version, kubernetes, rest string) {
 	// builder replaces kube-proxy's whole command, so it must know kubeadm's.
 	if kubernetes == "" {
 		holds(t, run(t, exec.Command(program, "init", "phase", "addon", "kube-proxy", "--print-manifest", "--apiserver-advertise-address", gateway, "--kubernetes-version", version)),
-			"command:\n        - /usr/local/bin/kube-proxy\n        - --config=/var/lib/kube-proxy/config.conf\n        - --hostname-override=$(NODE_NAME)\n        env:")
+			"command:\n        - /usr/local/bin/kube-proxy\n        - --config=/var/lib/kube-proxy/config.conf\n        - --hostname-override=$(NODE_NAME)\n        securityContext:")
 	}
 
 	var theirs []string

@@ -75,6 +75,7 @@ func standIn(t testing.TB, name string) string {
 		install("usr/bin", part("older-containerd", ""), containerd...)
 		add("etc/resolv.conf", "nameserver "+gateway+"\n")
 		manageNetworkWith("NetworkManager.service")
+		link("etc/systemd/system/systemd-networkd.service", "/dev/null")
 		link("usr/local", "../var/usrlocal")
 	}
 	return dir + ":" + part("os", "")

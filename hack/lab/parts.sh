@@ -51,6 +51,15 @@ containerd() {
 	done
 }
 
+# A dependency's replace lines do not count, and without this one containerd 1.6
+# panics at its shim's first error.
+older_containerd() {
+	mkdir -p "$2/module"
+	go -C "$2/module" mod init part
+	go -C "$2/module" mod edit -replace google.golang.org/genproto=google.golang.org/genproto@v0.0.0-20200224152610-e50cd9704f63
+	containerd github.com/containerd/containerd "$@"
+}
+
 # The lab uses flannel's VXLAN backend, so it leaves out two others, which need
 # cgo and a cloud vendor's SDK.
 flanneld() (
@@ -80,7 +89,7 @@ part etcd-3.6.17 static_program etcd go.etcd.io/etcd/server/v3 v3.6.17
 part flannel-cni-0.9.1 static_program flannel github.com/containernetworking/plugins/plugins/meta/flannel v0.9.1
 part coredns-1.13.2 static_program coredns github.com/coredns/coredns v1.13.2
 part containerd-2.1.5 containerd github.com/containerd/containerd/v2 v2.1.5
-part older-containerd-1.6.23 containerd github.com/containerd/containerd v1.6.23
+part older-containerd-1.6.23.2 older_containerd v1.6.23
 part runc-1.4.1 conda runc=1.4.1
 part flannel-0.28.10 flanneld v0.28.10
 part kube-vip-1.0.0 static_program kube-vip github.com/kube-vip/kube-vip v1.0.0

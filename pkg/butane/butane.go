@@ -3,7 +3,10 @@
 package butane
 
 import (
+	"bytes"
+	"encoding/base64"
 	"fmt"
+	"io"
 	"slices"
 
 	base "github.com/coreos/butane/base/v0_5"
@@ -11,6 +14,7 @@ import (
 	fcos "github.com/coreos/butane/config/fcos/v1_5"
 	flatcar "github.com/coreos/butane/config/flatcar/v1_1"
 	"github.com/coreos/ignition/v2/config/v3_4/types"
+	"github.com/klauspost/compress/gzip"
 )
 
 // Butane's variants.
@@ -28,6 +32,17 @@ type Fragment struct {
 	SSHKeys []string
 	// TrustedCAs, in PEM, hold for what Ignition itself fetches.
 	TrustedCAs []string
+}
+
+// Join returns fragments that share no path and no unit as one.
+func Join(fragments ...Fragment) (all Fragment) {
+	for _, f := range fragments {
+		all = Fragment{
+			append(all.Files, f.Files...), append(all.Links, f.Links...), append(all.Units, f.Units...),
+			append(all.SSHKeys, f.SSHKeys...), append(all.TrustedCAs, f.TrustedCAs...),
+		}
+	}
+	return all
 }
 
 // AddDropIn amends a unit, which need not be in the fragment yet.
@@ -72,7 +87,7 @@ type DropIn struct{ Name, Contents string }
 func Translate(variant string, fragment Fragment) (types.Config, error) {
 	config := fragment.butane()
 	config.Variant = variant
-	// Our files are small, and stay readable in the config this way.
+	// Small files stay readable in the config this way.
 	options := common.TranslateOptions{NoResourceAutoCompression: true}
 	config.Version = "1.1.0"
 	translate := flatcar.Config{Config: config}.ToIgn3_4
@@ -90,7 +105,7 @@ func Translate(variant string, fragment Fragment) (types.Config, error) {
 func (f Fragment) butane() (config base.Config) {
 	for _, file := range f.Files {
 		config.Storage.Files = append(config.Storage.Files, base.File{
-			Path: file.Path, Mode: &file.Mode, Overwrite: new(true), Contents: base.Resource{Inline: &file.Contents},
+			Path: file.Path, Mode: &file.Mode, Overwrite: new(true), Contents: resourceOf(file.Contents),
 		})
 	}
 	for _, link := range f.Links {
@@ -115,6 +130,22 @@ func (f Fragment) butane() (config base.Config) {
 		config.Passwd.Users = []base.PasswdUser{user}
 	}
 	return config
+}
+
+// largestPlain bounds what stays readable. Butane and Ignition take 100 ms for
+// each megabyte of a data URL, so more is compressed first.
+const largestPlain = 64 << 10
+
+func resourceOf(contents string) base.Resource {
+	if len(contents) <= largestPlain {
+		return base.Resource{Inline: &contents}
+	}
+	var packed bytes.Buffer
+	writer := gzip.NewWriter(&packed)
+	// A buffer takes every write.
+	_, _ = io.WriteString(writer, contents)
+	_ = writer.Close()
+	return base.Resource{Source: new("data:;base64," + base64.StdEncoding.EncodeToString(packed.Bytes())), Compression: new("gzip")}
 }
 
 func ifSet[T comparable](value T) *T {

@@ -1,6 +1,7 @@
 package butane
 
 import (
+	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
@@ -15,7 +16,6 @@ import (
 	fcos16 "github.com/coreos/butane/config/fcos/v1_6"
 	flatcar10 "github.com/coreos/butane/config/flatcar/v1_0"
 	flatcar11 "github.com/coreos/butane/config/flatcar/v1_1"
-	"github.com/coreos/ignition/v2/config/v3_5"
 	"github.com/coreos/ignition/v2/config/v3_5/types"
 	"github.com/coreos/vcontext/report"
 )
@@ -55,6 +55,8 @@ func TranslateOverlay(variant, version string, text []byte, filesDir string) (co
 	} else if err != nil {
 		return config, nil, err
 	}
-	config, _, err = v3_5.ParseCompatibleVersion(encoded)
+	// Each spec only adds fields to the last, and Butane has validated this one.
+	err = json.Unmarshal(encoded, &config)
+	config.Ignition.Version = types.MaxVersion.String()
 	return config, nil, err
 }

@@ -4,6 +4,7 @@ package ignition
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	json "github.com/clarketm/json" // as Butane does: it leaves out empty sections
 	"github.com/coreos/ignition/v2/config/v3_4"
@@ -17,16 +18,12 @@ import (
 	"github.com/builder/builder/pkg/butane"
 )
 
-// Merge returns one config of all fragments, then the overlays; where they meet,
+// Merge returns one config of ours, then the overlays; where they meet,
 // the later wins. Its spec is 3.4.0, unless an overlay needs 3.5.0.
-func Merge(variant string, fragments []butane.Fragment, overlays []newer.Config) ([]byte, error) {
-	merged := empty()
-	for _, fragment := range fragments {
-		config, err := butane.Translate(variant, fragment)
-		if err != nil {
-			return nil, err
-		}
-		merged = v3_4.Merge(merged, config)
+func Merge(variant string, ours butane.Fragment, overlays []newer.Config) ([]byte, error) {
+	merged, err := butane.Translate(variant, ours)
+	if err != nil {
+		return nil, err
 	}
 	if len(overlays) == 0 {
 		return encode(merged, v3_4.Parse)
@@ -46,7 +43,7 @@ func Merge(variant string, fragments []butane.Fragment, overlays []newer.Config)
 // Pointer returns the small config that fetches the one at url. It names no
 // hash, so it stays valid across rebuilds.
 func Pointer(url, token, serverCA string) ([]byte, error) {
-	config := empty()
+	config := types.Config{Ignition: types.Ignition{Version: types.MaxVersion.String()}}
 	// `replace` would drop the CA that later fetches need.
 	config.Ignition.Config.Merge = []types.Resource{{
 		Source:      &url,
@@ -56,10 +53,6 @@ func Pointer(url, token, serverCA string) ([]byte, error) {
 		Source: new(dataurl.New([]byte(serverCA), "text/plain").String()),
 	}}
 	return encode(config, v3_4.Parse)
-}
-
-func empty() types.Config {
-	return types.Config{Ignition: types.Ignition{Version: types.MaxVersion.String()}}
 }
 
 // encode returns only what Ignition's own parser takes without a warning.
@@ -94,7 +87,7 @@ func invalid(encoded []byte, fault report.Entry) Invalid {
 	found := Invalid{fault.Context.String(), fault.Message}
 	if at := fault.Context.Path; len(at) >= 3 {
 		list := fmt.Sprint(at[1])
-		entries := append(sections.Storage[list], sections.Systemd[list]...)
+		entries := slices.Concat(sections.Storage[list], sections.Systemd[list])
 		if i, numbered := at[2].(int); numbered && i < len(entries) {
 			found.Entry = cmp.Or(entries[i].Path, entries[i].Name, found.Entry)
 		}

@@ -37,8 +37,6 @@ func (o *Object) adviseOnVariables() (warnings config.Problems) {
 	return warnings
 }
 
-var fullReference = regexp.MustCompile(`^[-a-z0-9]+(\.[-a-z0-9]+)+(/[-\w.]+)+(:v?\d[-\w.]*|@sha256:\w+)$`)
-
 // adviseOnImages finds the images that an operator is told of, and no pool carries.
 func (o *Object) adviseOnImages(embedded map[imageref.Ref]bool) (warnings config.Problems) {
 	advise := func(key string, value any) {

@@ -26,6 +26,9 @@ type Use struct {
 
 var containerName = regexp.MustCompile(`^[-a-z0-9]+$`)
 
+// fullReference has a registry and a version, so it is hardly anything but an image.
+var fullReference = regexp.MustCompile(`^[-a-z0-9]+(\.[-a-z0-9]+)+(/[-\w.]+)+(:v?\d[-\w.]*|@sha256:\w+)$`)
+
 // EmbeddedIn tells whether the pool gets the image: it does wherever the pod could run.
 func (u Use) EmbeddedIn(pool config.Pool) bool {
 	return (len(u.only) == 0 || slices.Contains(u.only, pool.Name)) && u.pod.mayRunOn(pool)
@@ -62,6 +65,15 @@ func (o *Object) Uses(c *config.Config) (uses []Use, problems config.Problems) {
 			if volume.Image.Reference != "" {
 				add(p, volume.Image.Reference, volume.Image.PullPolicy)
 			}
+		}
+	})
+	// An operator starts the image of its resource, by the selectors that stand beside it.
+	walk(o.tree, func(part tree) {
+		typed, _ := part["image"].(string)
+		if !o.isWorkload() && fullReference.MatchString(typed) && !slices.ContainsFunc(uses, func(u Use) bool { return u.typed == typed }) {
+			p, _ := as[pod](part)
+			policy, _ := part["imagePullPolicy"].(string)
+			add(p, typed, policy)
 		}
 	})
 	if misfit != nil {

@@ -84,6 +84,10 @@ func TestImagesAreFoundInEveryKind(t *testing.T) {
 			t.Errorf("%s\ngave %q, %v", text, got.images, err)
 		}
 	}
+	operand := object("monitoring.coreos.com/v1", "Prometheus", "spec: {image: 'quay.io/p/p:v3', nodeSelector: {kubernetes.io/arch: arm64}}")
+	if got, err := load(t, operand, "", ""); err != nil || got.images != "arm=quay.io/p/p:v3" {
+		t.Errorf("an operator's resource gave %q, %v", got.images, err)
+	}
 }
 
 func TestImagesGoWhereTheirPodsCan(t *testing.T) {
@@ -148,7 +152,6 @@ func TestWarnings(t *testing.T) {
 		podWith("image: 'a:1', args: [-c, 'echo ${NODE_NAME}']", ""):                          "",
 		podWith("image: 'a:1', command: [a, '$(NODE_NAME)', '$${TEXT}']", ""):                 "",
 		podWith("image: 'a:1', env: [{name: RELATED_IMAGE_B, value: 'quay.io/b/b:1'}]", ""):   "it names quay.io/b/b:1 outside a pod",
-		object("monitoring.coreos.com/v1", "Prometheus", "spec: {image: 'quay.io/p/p:v3'}"):   "add it to `images`",
 		podWith("image: 'a:1', args: [--reloader=quay.io/b/b:v1, '--peer=a.example:80']", ""): "it names quay.io/b/b:v1 outside a pod",
 		podWith("image: auto", ""):                                                                              "",
 		object("a.example/v1", "Cache", "spec: {image: 'redis:7'}"):                                             "it names redis:7",

@@ -81,17 +81,23 @@ func Parse(file string, text []byte) ([]*Object, config.Problems) {
 		}
 		documents[len(documents)-1].source = text[start:end]
 	}
-	objects, problems := make([][]*Object, len(documents)), make([]config.Problems, len(documents))
+	objects, problems := inParallel(documents, (*Object).parse)
+	return slices.Concat(objects...), problems
+}
+
+// inParallel returns each input's objects, and all problems, in the inputs' order.
+func inParallel[T any](inputs []T, read func(T) ([]*Object, config.Problems)) ([][]*Object, config.Problems) {
+	objects, problems := make([][]*Object, len(inputs)), make([]config.Problems, len(inputs))
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i, document := range documents {
+	for i, input := range inputs {
 		group.Go(func() error {
-			objects[i], problems[i] = document.parse()
+			objects[i], problems[i] = read(input)
 			return nil
 		})
 	}
 	_ = group.Wait()
-	return slices.Concat(objects...), slices.Concat(problems...)
+	return objects, slices.Concat(problems...)
 }
 
 var crowdedSeparator = regexp.MustCompile(`(?m)^---.*`)
@@ -133,7 +139,7 @@ func (o *Object) decode(encoded []byte) (objects []*Object, problems config.Prob
 		return nil, config.Problems{o.problem("", "it has no metadata.name", "name it: only a named object can be applied again")}
 	}
 	if o.text == nil {
-		o.text = append(encoded, '\n')
+		o.text = encoded
 	}
 	if !o.isCRD() {
 		decoder := json.NewDecoder(bytes.NewReader(encoded))

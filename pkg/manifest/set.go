@@ -35,11 +35,11 @@ func Load(dir assetdir.Dir, c *config.Config) (*Set, error) {
 	if len(sources) > mostFiles {
 		return nil, config.Problems{sources[mostFiles].Path.Problem(fmt.Sprintf("there are more than %d manifest files", mostFiles), "join some")}
 	}
+	read, faults := inParallel(sources, source.read)
+	problems = append(problems, faults...)
 	var all []*Object
 	for i, source := range sources {
-		objects, faults := source.read()
-		problems = append(problems, faults...)
-		objects = slices.DeleteFunc(objects, set.leavesOut)
+		objects := slices.DeleteFunc(read[i], set.leavesOut)
 		for _, o := range objects {
 			notes, err := o.amend(c)
 			if err != nil {

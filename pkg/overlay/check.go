@@ -22,7 +22,7 @@ import (
 const unitDir = "/etc/systemd/system/"
 
 // Check warns of what the overlays replace of ours, and fails on what cannot work on a node.
-func Check(overlays []*Overlay, system nodeos.OS, sandbox imageref.Ref, ours []butane.Fragment) (warnings config.Problems, err error) {
+func Check(overlays []*Overlay, system nodeos.OS, sandbox imageref.Ref, ours butane.Fragment) (warnings config.Problems, err error) {
 	var problems config.Problems
 	taken := pathsOf(ours)
 	for _, o := range overlays {
@@ -32,15 +32,22 @@ func Check(overlays []*Overlay, system nodeos.OS, sandbox imageref.Ref, ours []b
 	return warnings, errors.Join(problems.Err(), checkMerged(overlays, system, ours))
 }
 
-// checkMerged blames the first overlay with which Ignition refuses the whole.
-func checkMerged(overlays []*Overlay, system nodeos.OS, ours []butane.Fragment) error {
-	var bare []butane.Fragment
-	for _, fragment := range ours {
-		bare = append(bare, fragment.WithEmptyFiles())
+// checkMerged blames the first overlay with which Ignition refuses the whole. It
+// leaves out the files' content, which would take most of the time.
+func checkMerged(overlays []*Overlay, system nodeos.OS, ours butane.Fragment) error {
+	bare, configs := ours.WithEmptyFiles(), Configs(overlays)
+	for i := range configs {
+		files := slices.Clone(configs[i].Storage.Files)
+		for j := range files {
+			if contents := &files[j].Contents; isEmbedded(contents.Source) {
+				contents.Source = new("data:,")
+			}
+		}
+		configs[i].Storage.Files = files
 	}
-	_, err := ignition.Merge(system.Name, bare, Configs(overlays))
+	_, err := ignition.Merge(system.Name, bare, configs)
 	for i := 0; err != nil && i < len(overlays); i++ {
-		_, partial := ignition.Merge(system.Name, bare, Configs(overlays[:i+1]))
+		_, partial := ignition.Merge(system.Name, bare, configs[:i+1])
 		if refusal, ok := errors.AsType[ignition.Invalid](partial); ok {
 			return config.Problems{overlays[i].problem(refusal.Entry, "merged with what comes before it, "+refusal.Error(), "change or remove this entry")}
 		}
@@ -80,7 +87,7 @@ func (o *Overlay) compare(system nodeos.OS, sandbox imageref.Ref, taken map[stri
 		if file.Path == containerd.ConfigPath && len(file.Append) > 0 {
 			problems = append(problems, o.problem(file.Path, "containerd does not start if appended text repeats a table", "put your settings in the pool's containerdConfig instead"))
 		}
-		if source != nil && !strings.HasPrefix(*source, "data:") {
+		if source != nil && !isEmbedded(source) {
 			warnings = append(warnings, o.problem(*source, "a machine does not boot until it has fetched "+file.Path, "use `local` to embed it"))
 		}
 	}
@@ -114,24 +121,24 @@ func (o *Overlay) nodes() (nodes []types.Node) {
 	return nodes
 }
 
-func pathsOf(fragments []butane.Fragment) map[string]bool {
+func pathsOf(fragment butane.Fragment) map[string]bool {
 	paths := map[string]bool{}
-	for _, fragment := range fragments {
-		for _, file := range fragment.Files {
-			paths[file.Path] = true
-		}
-		for _, link := range fragment.Links {
-			paths[link.Path] = true
-		}
-		for _, unit := range fragment.Units {
-			paths[unitDir+unit.Name] = true
-			for _, dropIn := range unit.DropIns {
-				paths[unitDir+unit.Name+".d/"+dropIn.Name] = true
-			}
+	for _, file := range fragment.Files {
+		paths[file.Path] = true
+	}
+	for _, link := range fragment.Links {
+		paths[link.Path] = true
+	}
+	for _, unit := range fragment.Units {
+		paths[unitDir+unit.Name] = true
+		for _, dropIn := range unit.DropIns {
+			paths[unitDir+unit.Name+".d/"+dropIn.Name] = true
 		}
 	}
 	return paths
 }
+
+func isEmbedded(source *string) bool { return source != nil && strings.HasPrefix(*source, "data:") }
 
 func holds(source, text string) bool {
 	decoded, err := dataurl.DecodeString(source)

@@ -26,7 +26,7 @@ lint:
 # Needs root; see docs/lab.md. RUN=TestName picks one test.
 lab: build
 	hack/lab/parts.sh $(LAB_PARTS)
-	$(IN_LAB) -test.v -test.timeout 30m -test.run '$(RUN)'
+	$(IN_LAB) -test.v -test.timeout 60m -test.run '$(RUN)'
 
 # Needs root; see docs/performance.md. INPUT=Small and ROWS='pull|serve' narrow it.
 bench: build

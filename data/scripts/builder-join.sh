@@ -3,6 +3,8 @@
 # point: once "done" is on disk, it never resets.
 # shellcheck source=data/scripts/replace.sh
 . /etc/builder/replace.sh
+# shellcheck source=data/scripts/vip.sh
+. /etc/builder/vip.sh
 
 # The unit does not restart after this status.
 stop_for_good=78
@@ -54,6 +56,7 @@ undo_last_attempt() {
 	rm -f /etc/kubernetes/admin.conf /etc/kubernetes/super-admin.conf
 	kubeadm reset --force --cri-socket unix:///run/containerd/containerd.sock
 	rm -rf /var/lib/etcd/member
+	[ -z "$VIP" ] || ip address flush to "$VIP"
 	sync
 	rm "$state/attempt"
 }
@@ -87,21 +90,6 @@ finish_attempt() {
 	run_kubeadm "$@" --config "$state/kubeadm-$1.yaml"
 	sync
 	remember "done"
-}
-
-# run_kube_vip KUBECONFIG: a running one keeps the file that it started with, so
-# the address does not drop when the link moves.
-run_kube_vip() {
-	local interface
-	[ -n "$VIP" ] || return 0
-	interface=$(<"$state/interface")
-	# With several cards, the one whose network holds the address.
-	[[ ! $(ip "-$([[ $VIP == *:* ]] && echo 6 || echo 4)" route show to match "$VIP" | grep -v -e ^default -e ' via ') =~ dev\ ([^ ]+) ]] || interface=${BASH_REMATCH[1]}
-	mkdir -p /etc/kubernetes/manifests
-	ln -sf "$1" /etc/kubernetes/kube-vip.conf
-	sed "s/@VIP_INTERFACE@/$interface/" /etc/builder/kube-vip.yaml >/etc/kubernetes/manifests/.kube-vip
-	sync /etc/kubernetes/manifests/.kube-vip
-	mv /etc/kubernetes/manifests/.kube-vip /etc/kubernetes/manifests/kube-vip.yaml
 }
 
 # The join token comes only after "done", so no node can join a cluster that is

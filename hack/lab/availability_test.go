@@ -59,6 +59,9 @@ func TestThreeControlPlanesBehindKubeVIP(t *testing.T) {
 	c.refuses("would break etcd's quorum", "hosts", "remove", others[0].name)
 	c.refuses("is still running", "hosts", "remove", compute.name)
 
+	// A compute machine needs no reset.
+	gpu.wipe()
+	gpu.boot()
 	run(t, c.builder("hosts", "reset", first.name))
 	first.unreachable = []string{vip, others[0].address, others[1].address}
 	first.boot()
@@ -69,6 +72,7 @@ func TestThreeControlPlanesBehindKubeVIP(t *testing.T) {
 		run(t, first.shell("ip route delete blackhole "+address))
 	}
 	c.awaitReport(first, "joined")
+	eventually(t, "the compute machine has joined again", gpu.says("ls /var/lib/builder", "reported"))
 	c.awaitInstall(all...)
 	after := first.etcdMembers()
 	if len(before) != 3 || len(after) != 3 || after[i] == before[i] || !slices.Equal(slices.Delete(before, i, i+1), slices.Delete(after, i, i+1)) {

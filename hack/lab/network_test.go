@@ -30,6 +30,10 @@ func TestStaticAddressesWithNoDefaultRoute(t *testing.T) {
 				m.static = true
 				m.boot()
 			}
+			if strings.HasPrefix(test.endpoint, "vip") {
+				eventually(t, "kubeadm init is killed once the shared address is up",
+					controlPlane.says("ip address | grep -q 2001:db8::5/ && kill -9 $(pgrep -x kubeadm) && [ ! -e /var/lib/builder/done ] && echo killed", "killed"))
+			}
 			c.awaitInstall(controlPlane, compute)
 			c.deploy(controlPlane, compute)
 			c.awaitTraffic()

@@ -32,7 +32,7 @@ ExecStart=sh -exc '\
   ip link set $$(cat /sys/class/net/bond0/bonding/active_slave) down; \
   ping -q -c 1 -w 20 192.0.2.1; echo it outlives a card; \
   uname -n; ip route; ip -6 route; cat /sys/class/net/bond0/address /sys/class/net/bond0/bonding/mode /var/lib/builder/kubelet.env; \
-  grep -hs -e ^DNS= -e ^nameserver /run/systemd/netif/state /run/NetworkManager/resolv.conf; timedatectl show-timesync | cat; sleep 1'
+  cat /run/systemd/netif/state /run/NetworkManager/resolv.conf | grep -e ^DNS= -e ^nameserver; timedatectl show-timesync | cat; sleep 1'
 `
 
 // Bonds, VLANs and udev need a kernel of the machine's own. It joins no cluster.

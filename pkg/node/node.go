@@ -50,7 +50,7 @@ func Boot(cluster *kubeadm.Cluster, c *config.Config, pool config.Pool) (butane.
 	s := newSetup(c, pool)
 	s.Fragment = s.system.Fragment(c.OS.AutoUpdate)
 	s.SSHKeys = c.SSHKeys
-	for _, name := range []string{"lib.sh", "parts.sh", "replace.sh"} {
+	for _, name := range []string{"lib.sh", "parts.sh", "replace.sh", "vip.sh"} {
 		s.file(kubeadm.NodeDir+name, public, data.Read("scripts/"+name))
 	}
 	for _, name := range []string{"builder-identify", "builder-load", "builder-keep", "builder-join"} {

@@ -14,6 +14,8 @@ download_and_import() {
 
 # provision PROGRAMS ARCHIVE
 provision() {
+	# `builder wait-for` counts nodes by this label.
+	sed -i "s|$| --node-labels=node.kubernetes.io/pool=$POOL|" "$state/kubelet.env"
 	server "/node-images/$1" --fail | tar --extract --directory /opt/
 	download_and_import "$2"
 }

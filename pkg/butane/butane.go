@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"encoding/base64"
 	"fmt"
-	"io"
 	"slices"
 
 	base "github.com/coreos/butane/base/v0_5"
@@ -87,7 +86,6 @@ type DropIn struct{ Name, Contents string }
 func Translate(variant string, fragment Fragment) (types.Config, error) {
 	config := fragment.butane()
 	config.Variant = variant
-	// Small files stay readable in the config this way.
 	options := common.TranslateOptions{NoResourceAutoCompression: true}
 	config.Version = "1.1.0"
 	translate := flatcar.Config{Config: config}.ToIgn3_4
@@ -99,15 +97,17 @@ func Translate(variant string, fragment Fragment) (types.Config, error) {
 	if len(report.Entries) > 0 {
 		return translated, fmt.Errorf("translate for %s: %s", variant, report)
 	}
+	// Butane would only encode the files, in three ways, and decode them again.
+	for _, file := range fragment.Files {
+		translated.Storage.Files = append(translated.Storage.Files, types.File{
+			Node:          types.Node{Path: file.Path, Overwrite: new(true)},
+			FileEmbedded1: types.FileEmbedded1{Mode: &file.Mode, Contents: resourceOf(file.Contents)},
+		})
+	}
 	return translated, err
 }
 
 func (f Fragment) butane() (config base.Config) {
-	for _, file := range f.Files {
-		config.Storage.Files = append(config.Storage.Files, base.File{
-			Path: file.Path, Mode: &file.Mode, Overwrite: new(true), Contents: resourceOf(file.Contents),
-		})
-	}
 	for _, link := range f.Links {
 		config.Storage.Links = append(config.Storage.Links, base.Link{Path: link.Path, Target: &link.Target, Overwrite: new(true)})
 	}
@@ -132,20 +132,21 @@ func (f Fragment) butane() (config base.Config) {
 	return config
 }
 
-// largestPlain bounds what stays readable. Butane and Ignition take 100 ms for
-// each megabyte of a data URL, so more is compressed first.
+// largestPlain is where compressing pays: Ignition takes 50 ms to read a megabyte of a data URL.
 const largestPlain = 64 << 10
 
-func resourceOf(contents string) base.Resource {
-	if len(contents) <= largestPlain {
-		return base.Resource{Inline: &contents}
+func resourceOf(contents string) (resource types.Resource) {
+	data := []byte(contents)
+	if len(data) > largestPlain {
+		var packed bytes.Buffer
+		writer := gzip.NewWriter(&packed)
+		// A buffer takes every write.
+		_, _ = writer.Write(data)
+		_ = writer.Close()
+		data, resource.Compression = packed.Bytes(), new("gzip")
 	}
-	var packed bytes.Buffer
-	writer := gzip.NewWriter(&packed)
-	// A buffer takes every write.
-	_, _ = io.WriteString(writer, contents)
-	_ = writer.Close()
-	return base.Resource{Source: new("data:;base64," + base64.StdEncoding.EncodeToString(packed.Bytes())), Compression: new("gzip")}
+	resource.Source = new("data:;base64," + base64.StdEncoding.EncodeToString(data))
+	return resource
 }
 
 func ifSet[T comparable](value T) *T {

@@ -39,6 +39,9 @@ func Load(dir assetdir.Dir, c *config.Config) (*Set, error) {
 	problems = append(problems, faults...)
 	var all []*Object
 	for i, source := range sources {
+		if len(read[i]) == 0 {
+			set.Warnings = append(set.Warnings, config.Problem{File: source.file, Line: 1, Message: "it holds no object", Fix: "check the command that wrote it"})
+		}
 		objects := slices.DeleteFunc(read[i], set.leavesOut)
 		for _, o := range objects {
 			notes, err := o.amend(c)

@@ -82,6 +82,14 @@ func TestThreeControlPlanesBehindKubeVIP(t *testing.T) {
 	c.deploy(gpu, compute)
 	c.awaitTraffic()
 
+	// A renewal that a power cut left unfinished, on a local etcd.
+	const served = "openssl s_client -connect 127.0.0.1:2379 </dev/null 2>/dev/null | openssl x509 -noout -serial"
+	old := run(t, first.shell(served))
+	if renewed := run(t, first.shell("touch /var/lib/builder/renewing && systemctl start builder-renew && "+served)); renewed == old {
+		t.Errorf("etcd still shows the certificate with %s", old)
+	}
+	eventually(t, "its API server is back", first.says("curl -sSf --cacert /etc/builder/pki/ca.crt https://"+first.address+":6443/readyz", "ok"))
+
 	first.cutPower()
 	eventually(t, "a dead control plane is removed", func() error {
 		_, err := try(c.builder("hosts", "remove", first.name))

@@ -36,7 +36,14 @@ func Uses(c *config.Config, r release.Release) (uses []manifest.Use, err error) 
 		objects, problems := manifest.Parse(file.Name, []byte(file.Contents))
 		for _, object := range objects {
 			found, faults := object.Uses(c)
-			uses, problems = append(uses, found...), append(problems, faults...)
+			problems = append(problems, faults...)
+			for _, use := range found {
+				// A static pod has no selector to tell where it runs.
+				if file.Name == kubeVIPFile {
+					use = use.Only(config.ControlPlane)
+				}
+				uses = append(uses, use)
+			}
 		}
 		err = errors.Join(err, problems.Err())
 	}

@@ -29,6 +29,12 @@ var containerName = regexp.MustCompile(`^[-a-z0-9]+$`)
 // fullReference has a registry and a version, so it is hardly anything but an image.
 var fullReference = regexp.MustCompile(`^[-a-z0-9]+(\.[-a-z0-9]+)+(/[-\w.]+)+(:v?\d[-\w.]*|@sha256:\w+)$`)
 
+// Only keeps the image to the pools named, if there are any.
+func (u Use) Only(pools ...string) Use {
+	u.only = pools
+	return u
+}
+
 // EmbeddedIn tells whether the pool gets the image: it does wherever the pod could run.
 func (u Use) EmbeddedIn(pool config.Pool) bool {
 	return (len(u.only) == 0 || slices.Contains(u.only, pool.Name)) && u.pod.mayRunOn(pool)

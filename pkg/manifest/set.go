@@ -50,8 +50,7 @@ func Load(dir assetdir.Dir, c *config.Config) (*Set, error) {
 			}
 			uses, faults := o.Uses(c)
 			for _, use := range uses {
-				use.only = source.Pools
-				set.Uses = append(set.Uses, use)
+				set.Uses = append(set.Uses, use.Only(source.Pools...))
 			}
 			problems = append(problems, faults...)
 			set.Warnings = append(set.Warnings, slices.Concat(notes, o.adviseOnVariables(), o.adviseOnPodRange(c))...)

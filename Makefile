@@ -15,12 +15,12 @@ demo: build
 test:
 	go test ./...
 
-# Needs golangci-lint and shellcheck.
+# Needs golangci-lint and shellcheck. A cache shared between checkouts would name another's files.
 lint:
 	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "run gofmt -w on: $$unformatted"; exit 1; }
 	go build ./...
 	go vet -tags lab ./...
-	golangci-lint run
+	GOLANGCI_LINT_CACHE=$(CURDIR)/bin/lint-cache golangci-lint run
 	shellcheck -x .ci/run data/scripts/*.sh hack/lab/*.sh hack/lab/peers/*.sh
 
 # Needs root; see docs/lab.md. RUN=TestName picks one test.

@@ -36,7 +36,7 @@ func (c checker) checkPools() {
 
 func admitsCoreDNS(pool Pool) bool {
 	return pool.Replicas > 0 && !slices.ContainsFunc(pool.Taints, func(taint Taint) bool {
-		return taint.Repels() && taint.Key != "CriticalAddonsOnly" && taint != Taint{Key: ControlPlaneRole, Effect: NoSchedule}
+		return taint.Repels() && taint.Key != "CriticalAddonsOnly" && taint != ControlPlaneTaint
 	})
 }
 

@@ -37,6 +37,9 @@ type Taint struct {
 	Effect string `yaml:"effect" json:"effect"`
 }
 
+// ControlPlaneTaint is kubeadm's.
+var ControlPlaneTaint = Taint{Key: ControlPlaneRole, Effect: NoSchedule}
+
 var (
 	kubernetesLabel = regexp.MustCompile(`^(.*\.)?(kubernetes|k8s)\.io/`)
 	kubeletLabel    = regexp.MustCompile(`^((.*\.)?(kubelet|node)\.kubernetes\.io/.*|(topology|failure-domain\.beta)\.kubernetes\.io/(zone|region)|beta\.kubernetes\.io/instance-type)$`)
@@ -65,9 +68,9 @@ func (p Pool) SplitLabels() (byKubelet, byAdmin Labels) {
 // TaintsOf returns all that a pool's Nodes register with. With no compute
 // replicas, workloads run on the control plane.
 func (c *Config) TaintsOf(pool Pool) []Taint {
-	taints, role := append([]Taint{}, pool.Taints...), Taint{Key: ControlPlaneRole, Effect: NoSchedule}
-	if pool.IsControlPlane() && c.ComputeReplicas() > 0 && !slices.ContainsFunc(taints, role.collides) {
-		taints = append(taints, role)
+	taints := append([]Taint{}, pool.Taints...)
+	if pool.IsControlPlane() && c.ComputeReplicas() > 0 && !slices.ContainsFunc(taints, ControlPlaneTaint.collides) {
+		taints = append(taints, ControlPlaneTaint)
 	}
 	return taints
 }

@@ -57,10 +57,7 @@ func (c *Cluster) Documents(pool config.Pool, joinToken string) ([]Document, err
 		}
 		documents = append(append(documents, founding), proxy...)
 	}
-	joinJSON, err := patched(c.config, config.JoinKind, join)
-	if err == nil {
-		joinJSON, err = c.addKubeletFlags(joinJSON, pool)
-	}
+	joinJSON, err := patchedForNode(c, config.JoinKind, pool, join)
 	if err != nil {
 		return nil, err
 	}
@@ -70,16 +67,13 @@ func (c *Cluster) Documents(pool config.Pool, joinToken string) ([]Document, err
 
 // initDocument makes the first control plane like those that join.
 func (c *Cluster) initDocument(join joinConfiguration, joinToken string) (Document, error) {
-	founder, initErr := patched(c.config, config.InitKind, initConfiguration{
+	founder, initErr := patchedForNode(c, config.InitKind, c.config.ControlPlane, initConfiguration{
 		header:           headerOf(config.InitKind),
 		BootstrapTokens:  []bootstrapToken{{joinToken, c.config.Kubernetes.JoinTokenTTL.String()}},
 		LocalAPIEndpoint: unknownAddress,
 		NodeRegistration: join.NodeRegistration,
 		Patches:          join.Patches,
 	})
-	if initErr == nil {
-		founder, initErr = c.addKubeletFlags(founder, c.config.ControlPlane)
-	}
 	kubelet, kubeletErr := patched(c.config, config.KubeletKind, kubeletConfiguration{headerOf(config.KubeletKind), "systemd", volumePluginDir})
 	proxy, proxyErr := patched(c.config, config.KubeProxyKind, headerOf(config.KubeProxyKind))
 	if err := errors.Join(initErr, kubeletErr, proxyErr); err != nil {
@@ -119,6 +113,15 @@ func patched[T any](c *config.Config, kind string, document T) (json.RawMessage,
 		}
 	}
 	return encoded, nil
+}
+
+// patchedForNode is patched for the two kinds that register a node.
+func patchedForNode[T any](c *Cluster, kind string, pool config.Pool, document T) (json.RawMessage, error) {
+	encoded, err := patched(c.config, kind, document)
+	if err != nil {
+		return nil, err
+	}
+	return c.addKubeletFlags(encoded, pool)
 }
 
 func yamlStream(name string, documents ...json.RawMessage) (Document, error) {

@@ -79,10 +79,7 @@ func (o *Object) adviseOnPodRange(c *config.Config) (warnings config.Problems) {
 		if part["name"] == "CALICO_IPV4POOL_CIDR" || part["name"] == "CALICO_IPV6POOL_CIDR" {
 			advise(part["value"])
 		}
-		calico, _ := as[[]struct{ CIDR string }](part["ipPools"])
-		for _, pool := range calico {
-			advise(pool.CIDR)
-		}
+		walk(part["ipPools"], func(pool tree) { advise(pool["cidr"]) })
 		var flannel struct{ Network, IPv6Network string }
 		if text, found := part["net-conf.json"].(string); found && json.Unmarshal([]byte(text), &flannel) == nil {
 			advise(flannel.Network)

@@ -13,10 +13,9 @@ import (
 )
 
 var (
-	controlPlaneTaint = config.Taint{Key: config.ControlPlaneRole, Effect: config.NoSchedule}
 	// startTaints are on a control plane until its controller manager has run.
 	startTaints = []config.Taint{
-		controlPlaneTaint,
+		config.ControlPlaneTaint,
 		{Key: "node.kubernetes.io/not-ready", Effect: config.NoSchedule},
 		{Key: config.UninitializedTaint, Value: "true", Effect: config.NoSchedule},
 	}
@@ -75,12 +74,12 @@ func (o *Object) tolerateBothRoles(c *config.Config, selectedMaster bool) (chang
 	walk(o.tree, func(spec tree) {
 		tolerations, _ := as[[]toleration](spec["tolerations"])
 		if slices.ContainsFunc(tolerations, func(t toleration) bool { return t.Key == config.MasterRole }) {
-			changed = len(tolerate(spec, pod{Tolerations: tolerations}, controlPlaneTaint)) > 0 || changed
+			changed = len(tolerate(spec, pod{Tolerations: tolerations}, config.ControlPlaneTaint)) > 0 || changed
 		}
 	})
 	_ = o.eachPod(func(spec tree, p pod) {
 		if selectedMaster && p.mayRunOn(c.ControlPlane) && !slices.ContainsFunc(c.Compute, p.mayRunOn) {
-			changed = len(tolerate(spec, p, controlPlaneTaint)) > 0 || changed
+			changed = len(tolerate(spec, p, config.ControlPlaneTaint)) > 0 || changed
 		}
 	})
 	return changed
